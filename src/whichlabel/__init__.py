@@ -1,0 +1,38 @@
+"""Partial-label learning: each row has a few candidate labels, and exactly one is true.
+
+The names in `__all__` are the public interface. The modules behind them are private.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from whichlabel.registry import CLASSIFIERS as _CLASSIFIERS
+from whichlabel.registry import METRICS as _METRICS
+
+# Loaded on first use, so that `whichlabel --help` does not wait for scikit-learn.
+_HOMES = {
+    **{m.class_name: m.module for m in (*_CLASSIFIERS.values(), *_METRICS.values())},
+    "SelfTrainingClassifier": "classifiers.self_training",
+    "InputError": "errors",
+    "LimitError": "errors",
+    "ModelFileError": "errors",
+    "WhichLabelError": "errors",
+    "WhichLabelWarning": "errors",
+    "candidate_likelihood_scorer": "scoring",
+    "covering_rate_scorer": "scoring",
+    "make_model": "registry",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

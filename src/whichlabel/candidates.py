@@ -1,0 +1,187 @@
+"""Every accepted form of `y`, to and from a boolean mask and its classes."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from whichlabel.errors import InputError, name_some
+
+_COLLECTIONS = (set, frozenset, list, tuple, np.ndarray)
+
+
+def to_mask(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the n × q candidate mask of `y`, and the q classes. Strings are never split."""
+    mask, classes, _ = _read(y)
+    return mask, classes
+
+
+def mask_over(y: Any, classes: np.ndarray) -> np.ndarray:
+    """Return the mask of `y` with one column for each of `classes`, matched by name.
+
+    Candidates that are not among `classes` are dropped, so a row may come back empty.
+    """
+    mask, own_classes, named = _read(y)
+    if not named:
+        if mask.shape[1] != len(classes):
+            raise InputError(
+                f"The mask has {mask.shape[1]} columns but the model has {len(classes)} classes. "
+                "Give one column per class, or a DataFrame whose columns name the classes."
+            )
+        return mask
+    columns = positions(own_classes, classes)
+    if (columns < 0).all():
+        raise InputError(
+            f"None of the labels ({name_some(map(repr, own_classes.tolist()))}) is a class of the "
+            f"model ({name_some(map(repr, classes.tolist()))}). Spell and type them the same way; "
+            "whichlabel.as_candidates splits cells such as 'cat|dog'."
+        )
+    aligned = np.zeros((len(mask), len(classes)), dtype=bool)
+    aligned[:, columns[columns >= 0]] = mask[:, columns >= 0]
+    return aligned
+
+
+def positions(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """Return each label's index in `classes`, or -1."""
+    return pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+
+
+def is_unlabelled(mask: np.ndarray) -> np.ndarray:
+    """Mark the rows that hold every class, and so say nothing."""
+    return mask.all(axis=1)
+
+
+def uniform_over(mask: np.ndarray) -> np.ndarray:
+    """Spread each row's probability evenly over its candidates."""
+    return mask / mask.sum(axis=1, keepdims=True)
+
+
+def inseparable_groups(mask: np.ndarray) -> list[np.ndarray]:
+    """Return the groups of classes that occur in labelled rows but never apart."""
+    labelled = mask[~is_unlabelled(mask)]
+    if len(labelled) == 0:
+        return [np.arange(mask.shape[1])]
+    groups: dict[bytes, list[int]] = {}
+    for column in np.flatnonzero(labelled.any(axis=0)):
+        groups.setdefault(np.packbits(labelled[:, column]).tobytes(), []).append(column)
+    return [np.array(group) for group in groups.values() if len(group) > 1]
+
+
+def _read(y: Any) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return the mask, the classes, and whether `y` named them itself."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if sparse.issparse(y):
+        y = y.toarray()
+    if isinstance(y, pd.DataFrame) and y.shape[1] != 1:
+        if y.columns.has_duplicates:
+            repeated = name_some(y.columns[y.columns.duplicated()])
+            raise InputError(f"y has several columns named {repeated}. Keep one per class.")
+        return _checked_mask(y.to_numpy()), _class_array(y.columns.tolist()), True
+    values = _as_array(y)
+    if values.ndim == 2 and values.shape[1] == 1:
+        from sklearn.utils import column_or_1d
+
+        values = column_or_1d(values, warn=True)
+    if values.ndim == 2 and values.dtype.kind != "U":
+        return _checked_mask(values), np.arange(values.shape[1]), False
+    if values.ndim not in (1, 2):
+        raise InputError(f"y has {values.ndim} dimensions. Give labels, sets or an n × q mask.")
+    if len(values) == 0:
+        raise InputError("y has no rows. Give at least one row with its candidates.")
+    if values.dtype.kind in "OU" and any(isinstance(row, _COLLECTIONS) for row in values):
+        return *_from_sets(list(values)), True
+    return *_from_labels(values), True
+
+
+def _as_array(y: Any) -> np.ndarray:
+    if isinstance(y, pd.Series):
+        if y.dtype != object:
+            return np.asarray(y)
+        y = y.tolist()
+    if not isinstance(y, list | tuple):
+        return np.asarray(y)
+    if not any(isinstance(row, _COLLECTIONS) for row in y):
+        same_kind = len({isinstance(label, str) for label in y}) == 1
+        return np.asarray(y) if same_kind else np.fromiter(y, dtype=object)
+    if all(isinstance(row, list | tuple | np.ndarray) for row in y):
+        items = [item for row in y for item in row]
+        if items and all(isinstance(item, bool | np.bool_) for item in items):
+            if len({len(row) for row in y}) > 1:
+                raise InputError("The rows of the mask differ in length. Give one entry per class.")
+            return np.asarray(y)
+        if items and all(isinstance(item, Integral | float) for item in items):
+            raise InputError(
+                "y is a nested list of numbers, which could be a mask or lists of labels. "
+                "For a mask, pass np.array(y, dtype=bool); for labels, pass sets: "
+                "[set(row) for row in y]."
+            )
+    return np.fromiter(y, dtype=object)
+
+
+def _checked_mask(values: np.ndarray) -> np.ndarray:
+    if values.dtype != bool:
+        valid = ~pd.isna(values)
+        valid[valid] = (values[valid] == 0) | (values[valid] == 1)
+        if not valid.all():
+            raise InputError(
+                "A candidate mask holds only True and False, or 1 and 0, but y has other values "
+                f"in {_rows(~valid.all(axis=1))}. For counts, pass y > 0; for labels, pass sets."
+            )
+    mask = np.ascontiguousarray(values, dtype=bool)
+    _refuse_empty(~mask.any(axis=1))
+    return mask
+
+
+def _from_sets(rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    sets = [list(row) if isinstance(row, _COLLECTIONS) else [row] for row in rows]
+    _refuse_empty(np.array([not row or any(map(pd.isna, row)) for row in sets]))
+    labels = [label for row in sets for label in row]
+    classes = _sorted_classes(labels)
+    mask = np.zeros((len(sets), len(classes)), dtype=bool)
+    owners = np.repeat(np.arange(len(sets)), [len(row) for row in sets])
+    mask[owners, positions(labels, classes)] = True
+    return mask, classes
+
+
+def _from_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _refuse_empty(pd.isna(labels))
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
+        raise InputError(
+            "Unknown label type: y holds continuous or infinite values, not classes. "
+            "If they do name classes, pass them as text."
+        )
+    classes = _sorted_classes(labels.tolist()) if labels.dtype == object else np.unique(labels)
+    return positions(labels, classes)[:, None] == np.arange(len(classes)), classes
+
+
+def _sorted_classes(labels: list[Any]) -> np.ndarray:
+    try:
+        return _class_array(sorted(set(labels)))
+    except TypeError:
+        kinds = name_some(sorted({type(label).__name__ for label in labels}))
+        raise InputError(f"The labels mix types ({kinds}). Make them all text.") from None
+
+
+def _class_array(classes: list[Any]) -> np.ndarray:
+    if all(isinstance(label, int | float | np.number | np.bool_) for label in classes):
+        return np.array(classes)
+    return np.fromiter(
+        (str(label) if isinstance(label, str) else label for label in classes), dtype=object
+    )
+
+
+def _refuse_empty(empty: np.ndarray) -> None:
+    if empty.any():
+        raise InputError(
+            f"y has no candidate (an empty set or NaN) in {_rows(empty)}. Drop such rows, or mark "
+            "them unlabelled by making every class a candidate, as whichlabel.as_candidates does."
+        )
+
+
+def _rows(flagged: np.ndarray) -> str:
+    noun = "row" if flagged.sum() == 1 else "rows"
+    return f"{noun} {name_some(np.flatnonzero(flagged))} (counting from 0)"

@@ -1,0 +1,1 @@
+"""The partial-label classifiers, one method per file."""

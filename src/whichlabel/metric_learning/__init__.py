@@ -1,0 +1,1 @@
+"""Metrics learned from candidate sets, one method per file."""

@@ -1,0 +1,88 @@
+"""Method names to models. The command line, model files and the common tests all start here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from whichlabel.errors import InputError
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
+SCALINGS = ("standard", "none")
+
+
+@dataclass(frozen=True)
+class Method:
+    """Where an estimator lives, and the scaling that it wants in front of it."""
+
+    module: str
+    class_name: str
+    scaling: str = "standard"
+
+    def load(self) -> type:
+        return getattr(import_module(f"whichlabel.{self.module}"), self.class_name)
+
+
+CLASSIFIERS = {
+    "auto": Method("classifiers.auto", "PartialLabelClassifier", scaling="none"),
+    "paloc": Method("classifiers.paloc", "PALOC"),
+    "pl-knn": Method("classifiers.plknn", "PLKNN"),
+    "ipal": Method("classifiers.ipal", "IPAL"),
+    "pl-ecoc": Method("classifiers.plecoc", "PLECOC"),
+    "pl-leaf": Method("classifiers.plleaf", "PLLEAF"),
+    "pl-aggd": Method("classifiers.plaggd", "PLAGGD"),
+    "clpl": Method("classifiers.clpl", "CLPL"),
+    "pl-svm": Method("classifiers.plsvm", "PLSVM"),
+    "lsb-cmm": Method("classifiers.lsbcmm", "LSBCMM"),
+}
+METRICS = {
+    "pmsi": Method("metric_learning.pmsi", "PMSI"),
+    "pl-gmml": Method("metric_learning.plgmml", "PLGMML"),
+}
+
+
+def parse_method(name: str) -> dict[str, Method]:
+    """Return the pipeline steps that a name such as 'pmsi+ipal' stands for."""
+    metric, plus, classifier = name.strip().lower().rpartition("+")
+    if classifier not in CLASSIFIERS or (plus and metric not in METRICS):
+        raise InputError(
+            f"Unknown method {name!r}. Choose one of {', '.join(CLASSIFIERS)}; any of them may "
+            f"follow {' or '.join(f'{prefix}+' for prefix in METRICS)}, as in pmsi+ipal."
+        )
+    return ({"metric": METRICS[metric]} if plus else {}) | {"classifier": CLASSIFIERS[classifier]}
+
+
+def make_model(
+    name: str = "auto", random_state: Any = None, *, scaling: str | None = None, **params: Any
+) -> Pipeline:
+    """Build the pipeline that the command line builds from a method's name.
+
+    Its steps are `encode`, `scale` and `metric` where they apply, and `classifier`. `scaling`
+    overrides the method's own choice. Other keywords, such as `n_jobs`, `memory_budget` or `mu`,
+    go to every step that takes them; `metric__n_neighbors` goes to that step alone.
+    """
+    from sklearn.pipeline import Pipeline
+
+    from whichlabel.preprocessing import FeatureEncoder, Standardizer
+    from whichlabel.validation import check_choice
+
+    methods = parse_method(name)
+    if scaling is None:
+        scaling = next(iter(methods.values())).scaling
+    check_choice("scaling", scaling, SCALINGS)
+    steps: list[tuple[str, Any]] = [("encode", FeatureEncoder())]
+    if scaling == "standard":
+        steps.append(("scale", Standardizer()))
+    model = Pipeline(steps + [(step, method.load()()) for step, method in methods.items()])
+
+    known = [key for key in model.get_params() if "__" in key]
+    for key, value in {"random_state": random_state, **params}.items():
+        targets = [full for full in known if key in (full, full.partition("__")[2])]
+        if not targets and key != "random_state":
+            settings = ", ".join(sorted({full.partition("__")[2] for full in known}))
+            raise InputError(f"The method {name!r} has no setting {key!r}. It has: {settings}.")
+        model.set_params(**dict.fromkeys(targets, value))
+    return model

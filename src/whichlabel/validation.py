@@ -1,0 +1,76 @@
+"""Checks of features and settings, shared by every estimator."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from whichlabel.candidates import to_mask
+from whichlabel.errors import InputError, name_some
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool) -> np.ndarray:
+    """Return X as a finite float64 matrix, and record or check its columns."""
+    if sparse.issparse(X):
+        raise InputError(
+            f"{type(estimator).__name__} takes dense features, not a sparse matrix. Pass "
+            "X.toarray(), or reduce X first with sklearn.decomposition.TruncatedSVD."
+        )
+    try:
+        X = validate_data(
+            estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+        )
+    except ValueError as error:
+        is_text = "could not convert" in str(error)
+        hint = ". whichlabel.make_model and resolve encode text columns." if is_text else ""
+        raise InputError(f"{error}{hint}") from None
+    broken = ~np.isfinite(X).all(axis=1)
+    if broken.any():
+        raise InputError(
+            f"X holds NaN or infinity in rows {name_some(np.flatnonzero(broken))} (counting from "
+            "0). Replace those values; whichlabel.make_model and resolve fill in missing ones."
+        )
+    return X
+
+
+def check_training_data(
+    estimator: Any, X: Any, y: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the features, the candidate mask and the classes."""
+    X = check_features(estimator, X, reset=True)
+    mask, classes = to_mask(y)
+    if len(X) != len(mask):
+        raise InputError(
+            f"X has {len(X)} rows but y has {len(mask)}: inconsistent numbers of samples. "
+            "Give one candidate set per row."
+        )
+    occurring = classes[mask.any(axis=0)]
+    if len(occurring) < 2:
+        raise InputError(
+            f"The labels hold only one class, {occurring.tolist()[0]!r}, so there is nothing to "
+            "choose between. Give rows of at least two classes."
+        )
+    return X, mask, classes
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number of at least {least}.")
+
+
+def check_positive(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"{name} is {value!r}. Give a number above 0.")
+
+
+def check_between(name: str, value: Any, least: float, most: float = np.inf) -> None:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
+        raise InputError(f"{name} is {value!r}. Give a number {span}.")
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} is {value!r}. Give one of {', '.join(map(repr, choices))}.")

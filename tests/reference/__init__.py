@@ -1,0 +1,1 @@
+"""Slow, literal versions of the equations, written apart from the fast code."""
