@@ -21,6 +21,9 @@ _HOMES = {
     "candidate_likelihood_scorer": "scoring",
     "covering_rate_scorer": "scoring",
     "make_model": "registry",
+    "CandidateKFold": "splitting",
+    "out_of_fold_proba": "splitting",
+    "corrupt": "datasets.corruption",
 }
 
 __all__ = sorted(_HOMES)

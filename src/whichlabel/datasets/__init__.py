@@ -1,0 +1,1 @@
+"""Data to try things on: an example table, generated sets, and added false candidates."""

@@ -1,0 +1,67 @@
+"""The controlled protocol of the PALOC paper: add false candidates to true labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from whichlabel.candidates import to_mask
+from whichlabel.errors import InputError, name_some
+from whichlabel.validation import check_between, check_count
+
+
+def corrupt(
+    y: Any, p: float = 1.0, r: int = 1, epsilon: float | None = None, random_state: Any = None
+) -> pd.DataFrame:
+    """Hide true labels among false candidates. Return a boolean DataFrame, a column per class.
+
+    Parameters
+    ----------
+    y : array or Series
+        One true label per row. It always stays among the row's candidates.
+    p : float, default 1
+        The share of rows that get false candidates: exactly round(p × rows) of them.
+    r : int, default 1
+        How many false candidates each of those rows gets.
+    epsilon : float, optional
+        Couples each class to one other class, which is then among its false candidates with
+        this probability. Without it, false candidates are drawn evenly from the other classes.
+    random_state : int, RandomState or None
+        The seed.
+    """
+    mask, classes = to_mask(y)
+    _check(mask, p, r, epsilon)
+    rng = check_random_state(random_state)
+    rows = rng.permutation(len(mask))[: round(p * len(mask))]
+    truth, each = mask[rows].argmax(axis=1), np.arange(len(rows))
+
+    # A row takes the r classes with the lowest tickets.
+    tickets = rng.random_sample((len(rows), len(classes)))
+    if epsilon is not None:
+        ring = rng.permutation(len(classes))
+        partner = np.roll(ring, 1)[np.argsort(ring)]
+        tickets[each, partner[truth]] = np.where(rng.random_sample(len(rows)) < epsilon, -1, 2)
+    tickets[each, truth] = np.inf
+    mask = mask.copy()
+    mask[rows[:, None], np.argpartition(tickets, r - 1, axis=1)[:, :r]] = True
+    index = y.index if isinstance(y, pd.Series | pd.DataFrame) else None
+    return pd.DataFrame(mask, index=index, columns=classes)
+
+
+def _check(mask: np.ndarray, p: float, r: int, epsilon: float | None) -> None:
+    check_between("p", p, 0, 1)
+    check_count("r", r)
+    if epsilon is not None:
+        check_between("epsilon", epsilon, 0, 1)
+    ambiguous = np.flatnonzero(mask.sum(axis=1) > 1)
+    if len(ambiguous):
+        raise InputError(
+            f"Rows {name_some(ambiguous)} (counting from 0) are blank or already have several "
+            "candidates. Give exactly one true label per row."
+        )
+    if r >= mask.shape[1]:
+        raise InputError(
+            f"r is {r}, but with {mask.shape[1]} classes a row has only {mask.shape[1] - 1} false "
+            "labels to draw from. Give a smaller r, or more classes."
+        )
