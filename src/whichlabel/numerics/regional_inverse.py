@@ -1,0 +1,91 @@
+"""A kernel inverse for large data: exact within regions, low-rank between them.
+
+With Φ the Nyström features of some landmarks, K ≈ ΦΦᵀ + blockdiag(K − ΦΦᵀ). The low-rank part
+carries the broad shape, and the blocks keep the fine detail that it loses alone. By Woodbury's
+identity the inverse is blockdiag(D⁻¹) − UUᵀ, so time and memory grow in step with the rows.
+"""
+
+import numpy as np
+
+from whichlabel.numerics.distances import squared_norms
+from whichlabel.numerics.inverse import inverse_cholesky
+from whichlabel.numerics.kernels import Kernel
+from whichlabel.numerics.parallel import map_threads
+from whichlabel.numerics.partition import partition
+
+_LANDMARK_JITTER = 1e-3
+_PARTIAL_SUMS = 4
+
+
+class RegionalInverse:
+    """(K̃ + penalty·I)⁻¹, with `rank` landmarks and regions of at most `rank` rows."""
+
+    def __init__(self, points: np.ndarray, kernel: Kernel, penalty: float, rank: int) -> None:
+        self._points, self._kernel = points, kernel
+        self.tree, self.regions = partition(points, rank)
+        evenly = np.linspace(0, len(points) - 1, min(rank, len(points))).astype(int)
+        self.landmarks = points[np.concatenate(self.regions)[evenly]]
+        identity = np.eye(len(self.landmarks), dtype=np.float32)
+        self._whitener = inverse_cholesky(kernel.gram(self.landmarks) + _LANDMARK_JITTER * identity)
+        self._blocks = [identity] * len(self.regions)
+        self._factors = [identity] * len(self.regions)
+        self.diagonal = np.empty(len(points), dtype=np.float32)
+
+        def invert_regions(share: range) -> np.ndarray:
+            return sum((self._invert_region(i, penalty) for i in share), np.zeros(identity.shape))
+
+        core = inverse_cholesky(identity + sum(map_threads(invert_regions, self._shares())))
+
+        def finish(index: int) -> None:
+            factor = self._factors[index] = self._factors[index] @ core.T
+            self.diagonal[self.regions[index]] = np.diag(self._blocks[index]) - squared_norms(
+                factor
+            )
+
+        map_threads(finish, range(len(self.regions)))
+
+    @staticmethod
+    def bytes_needed(n_rows: int, rank: int) -> int:
+        return 8 * n_rows * rank + 80 * rank**2
+
+    def solve(self, targets: np.ndarray) -> np.ndarray:
+        """Return the inverse times `targets`."""
+
+        def project(share: range) -> np.ndarray:
+            start = np.zeros((len(self.landmarks), targets.shape[1]), dtype=np.float32)
+            return sum((self._factors[i].T @ targets[self.regions[i]] for i in share), start)
+
+        shared = sum(map_threads(project, self._shares()))
+        solution = np.empty_like(targets)
+
+        def fill(index: int) -> None:
+            rows = self.regions[index]
+            solution[rows] = self._blocks[index] @ targets[rows] - self._factors[index] @ shared
+
+        map_threads(fill, range(len(self.regions)))
+        return solution
+
+    def landmark_coefficients(self, duals: np.ndarray) -> list[np.ndarray]:
+        """For each region, return the weights on the landmarks that stand in for all other rows."""
+        parts = map_threads(
+            lambda rows: self._features(rows).T @ duals[rows].astype(np.float32), self.regions
+        )
+        total = sum(parts, np.zeros(parts[0].shape))
+        return map_threads(lambda own: self._whitener.T @ (total - own).astype(np.float32), parts)
+
+    def _shares(self) -> list[range]:
+        return [range(first, len(self.regions), _PARTIAL_SUMS) for first in range(_PARTIAL_SUMS)]
+
+    def _features(self, rows: np.ndarray) -> np.ndarray:
+        return self._kernel.between(self._points[rows], self.landmarks) @ self._whitener.T
+
+    def _invert_region(self, index: int, penalty: float) -> np.ndarray:
+        """Store the region's D⁻¹ and D⁻¹Φ, and return its ΦᵀD⁻¹Φ."""
+        rows = self.regions[index]
+        features = self._features(rows)
+        block = self._kernel.between(self._points[rows], self._points[rows])
+        np.fill_diagonal(block, 1 + penalty)
+        root = inverse_cholesky(block - features @ features.T)
+        whitened = root @ features
+        self._blocks[index], self._factors[index] = root.T @ root, root.T @ whitened
+        return whitened.T @ whitened

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from tests.data import blobs
+from whichlabel.errors import LimitError
+from whichlabel.numerics.budget import memory_budget
+from whichlabel.numerics.distances import Frame
+from whichlabel.numerics.kernels import Kernel
+from whichlabel.numerics.partition import partition, route
+from whichlabel.numerics.ridge import KernelRidge
+
+PENALTY = 0.05
+KERNELS = {
+    Kernel("rbf", 2.0): lambda a, b: np.exp(-cdist(a, b, "sqeuclidean") / 8),
+    Kernel("exponential", 2.0): lambda a, b: np.exp(-cdist(a, b) / 2),
+}
+
+
+def problem(n):
+    X, mask, _ = blobs(n=n, spread=1.0)
+    return Frame.of(X).place(X), (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def literal_ridge(gram, targets, query_rows):
+    n = len(gram)
+    system = np.block([[gram + PENALTY * np.eye(n), np.ones((n, 1))], [np.ones(n), 0]])
+    solution = np.linalg.solve(system, np.vstack([targets, np.zeros(targets.shape[1])]))
+    return query_rows @ solution[:-1] + solution[-1]
+
+
+def assert_leaves_rows_out(ridge, gram, targets):
+    left_out = ridge.leave_one_out(targets)
+    for row in (0, 300, len(gram) - 1):
+        rest = np.arange(len(gram)) != row
+        expected = literal_ridge(gram[rest][:, rest], targets[rest], gram[row, rest])
+        np.testing.assert_allclose(left_out[row], expected, atol=3e-3)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_exact_ridge_matches_a_dense_solve(kernel):
+    points, targets = problem(1100)
+    gram = KERNELS[kernel](points, points)
+    ridge = KernelRidge(points, kernel, PENALTY)
+    np.testing.assert_allclose(ridge.fitted(targets), literal_ridge(gram, targets, gram), atol=2e-3)
+    queries = points[:20].astype(float) + 0.1
+    expected = literal_ridge(gram, targets, KERNELS[kernel](queries, points))
+    np.testing.assert_allclose(ridge.function(targets)(queries), expected, atol=2e-3)
+    assert_leaves_rows_out(ridge, gram, targets)
+
+
+def test_regional_ridge_is_exact_within_regions_and_low_rank_between():
+    points, targets = problem(600)
+    kernel, literal = next(iter(KERNELS.items()))
+    ridge = KernelRidge(points, kernel, PENALTY, rank=64)
+    function = ridge.function(targets)
+    landmarks = function.points[0][-64:]
+    across = literal(points, landmarks)
+    gram = across @ np.linalg.solve(literal(landmarks, landmarks) + 1e-3 * np.eye(64), across.T)
+    for rows in route(function.tree, points):
+        gram[np.ix_(rows, rows)] = literal(points[rows], points[rows])
+    expected = literal_ridge(gram, targets, gram)
+    np.testing.assert_allclose(ridge.fitted(targets), expected, atol=3e-3)
+    np.testing.assert_allclose(function(points.astype(float)), expected, atol=3e-3)
+    assert_leaves_rows_out(ridge, gram, targets)
+
+
+@pytest.mark.parametrize("points", [problem(500)[0], np.zeros((500, 3), dtype=np.float32)])
+def test_regions_are_bounded_and_hold_every_row_once(points):
+    _, regions = partition(points, 64)
+    assert max(map(len, regions)) <= 64
+    assert sorted(np.concatenate(regions)) == list(range(500))
+
+
+def test_the_budget_picks_the_form_or_refuses():
+    points, _ = problem(1000)
+    kernel = Kernel("rbf", 2.0)
+    assert KernelRidge.within_budget(points, kernel, PENALTY).rank is None
+    with memory_budget("3MB"):
+        assert KernelRidge.within_budget(points, kernel, PENALTY).rank == 128
+    with memory_budget("100KB"), pytest.raises(LimitError, match="pl-knn"):
+        KernelRidge.within_budget(points, kernel, PENALTY)
