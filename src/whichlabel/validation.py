@@ -74,3 +74,8 @@ def check_between(name: str, value: Any, least: float, most: float = np.inf) -> 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     if value not in choices:
         raise InputError(f"{name} is {value!r}. Give one of {', '.join(map(repr, choices))}.")
+
+
+def check_neighbors(n_neighbors: Any, search: Any) -> None:
+    check_count("n_neighbors", n_neighbors)
+    check_choice("neighbors", search, ("exact", "approximate"))
