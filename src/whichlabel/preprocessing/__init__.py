@@ -1,0 +1,6 @@
+"""The steps in front of a method: encode and impute, then scale."""
+
+from whichlabel.preprocessing.encoder import FeatureEncoder
+from whichlabel.preprocessing.standardizer import Standardizer
+
+__all__ = ["FeatureEncoder", "Standardizer"]

@@ -1,0 +1,44 @@
+"""Standardisation that is safe from constant columns, large offsets and extreme scales."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from whichlabel.validation import check_features
+
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+class Standardizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Give each column mean 0 and variance 1.
+
+    A column that is constant in training, up to rounding, becomes 0 in every row. It has no
+    spread to measure new values by, so keeping them would make results depend on its unit.
+
+    Attributes
+    ----------
+    mean_, scale_ : ndarray of shape (n_features,)
+        What is subtracted, and what is divided by. The scale of a constant column is infinite.
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Measure the columns of `X`. `y` is ignored."""
+        X = check_features(self, X, reset=True)
+        self.mean_ = X[0] + (X - X[0]).mean(axis=0)
+        centred = X - self.mean_
+        reach = np.maximum(centred.max(axis=0), -centred.min(axis=0))
+        varies = reach > _ROUNDING * np.abs(self.mean_)
+        # Squares of values within ±1 can neither overflow nor all vanish.
+        centred /= np.where(varies, reach, 1.0)
+        spread = reach * np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(X))
+        self.scale_ = np.where(varies, spread, np.inf)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the standardised columns."""
+        check_is_fitted(self, "scale_")
+        centred = check_features(self, X, reset=False) - self.mean_
+        centred /= self.scale_
+        return centred
