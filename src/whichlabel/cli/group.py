@@ -1,0 +1,112 @@
+"""The `whichlabel` command: finds subcommands, and ends every run with a plain message."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any
+
+import click
+
+from whichlabel.cli import terminal
+from whichlabel.errors import WhichLabelError
+
+COMMANDS = {
+    "example": "Write a small table to try things on.",
+    "inspect": "Show how a table is read and what will limit the result.",
+    "resolve": "Pick the true label among each row's candidates.",
+    "review": "Choose rows of a result for a person to check.",
+    "predict": "Label new rows with a saved model.",
+    "compare": "Cross-validate methods on the same folds.",
+    "corrupt": "Make candidate sets from true labels.",
+    "reproduce": "Rerun the experiments of the PMSI or PALOC paper.",
+}
+
+
+class Mistake(click.ClickException):
+    exit_code = 2
+
+
+class LazyGroup(click.Group):
+    """Imports a command's module only when that command runs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"whichlabel.cli.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _plain_endings(), _unwinding_when_terminated(), terminal.reporting():
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+
+
+@contextmanager
+def _plain_endings() -> Iterator[None]:
+    try:
+        yield
+    except WhichLabelError as error:
+        raise Mistake(terminal.printable(str(error))) from None
+    except BrokenPipeError:
+        _discard_output()
+        raise click.exceptions.Exit(0) from None
+    except OSError as error:
+        _discard_output()
+        place = f"{error.filename}: " if error.filename else ""
+        raise Mistake(terminal.printable(f"{place}{error.strerror or error}.")) from None
+    except MemoryError:
+        raise Mistake(
+            "The machine ran out of memory. Give a lower --memory-budget, or fewer rows."
+        ) from None
+    except KeyboardInterrupt:
+        terminal.say("Interrupted.")
+        raise click.exceptions.Exit(128 + signal.SIGINT) from None
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, and would complain about it a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _unwinding_when_terminated() -> Iterator[None]:
+    """Turn SIGTERM into an exception, so that unfinished files are cleared away."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@click.group(
+    "whichlabel",
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="whichlabel", message="whichlabel %(version)s")
+def main() -> None:
+    """Each row has a few candidate labels, and exactly one is true. Find out which.
+
+    \b
+    To try it:
+      whichlabel example -o example.csv
+      whichlabel resolve example.csv --labels candidates --truth truth
+    """

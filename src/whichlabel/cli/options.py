@@ -1,0 +1,100 @@
+"""Options that several commands share."""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from whichlabel.errors import InputError
+from whichlabel.registry import CLASSIFIERS, METRICS, parse_method
+
+METHOD_NAMES = (
+    f"{', '.join(CLASSIFIERS)}; any may follow {' or '.join(f'{name}+' for name in METRICS)}"
+)
+_CONSTANTS = {"true": True, "false": False, "none": None}
+
+
+def _checked_by(check: Callable[[Any], object]) -> Callable[..., Any]:
+    """Make an option's callback, so that a bad value is refused before any file is read."""
+
+    def callback(_context: click.Context, _option: click.Parameter, value: Any) -> Any:
+        try:
+            if value is not None:
+                check(value)
+        except InputError as error:
+            raise click.BadParameter(str(error)) from None
+        return value
+
+    return callback
+
+
+def _check_size(size: str) -> None:
+    from whichlabel.numerics.budget import parse_size
+
+    parse_size(size)
+
+
+def _check_jobs(jobs: int) -> None:
+    if jobs == 0:
+        raise InputError("Give a number of cores, or -1 for all of them.")
+
+
+def _read_settings(_context: click.Context, _option: click.Parameter, pairs: Any) -> dict[str, Any]:
+    parsed = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not (name and equals):
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE. Write it as in n_neighbors=15.")
+        parsed[name.replace("-", "_")] = _literal(text)
+    return parsed
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return _CONSTANTS.get(text.lower(), text)
+
+
+method = click.option(
+    "--method",
+    default="auto",
+    show_default=True,
+    metavar="NAME",
+    callback=_checked_by(parse_method),
+    help=f"One of {METHOD_NAMES}.",
+)
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    show_default=True,
+    help="The same seed gives the same result.",
+)
+jobs = click.option(
+    "--jobs",
+    type=int,
+    metavar="N",
+    callback=_checked_by(_check_jobs),
+    help="Cores to use; all by default. Results do not depend on it.",
+)
+memory_budget = click.option(
+    "--memory-budget",
+    metavar="SIZE",
+    callback=_checked_by(_check_size),
+    help="Working memory that a method may take, such as 500MB.  [default: 4GB]",
+)
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print the figures as JSON on standard output."
+)
+settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_read_settings,
+    help="A setting of the method, such as n_neighbors=15, or neighbors=approximate to search "
+    "with faiss. Repeatable.",
+)
