@@ -112,7 +112,7 @@ def out_of_fold_proba(
         raise InputError("cv must put each row in exactly one test fold. Use CandidateKFold.")
     probabilities = np.zeros(mask.shape)
     for train, test in progress.track(folds, "Folds", len(folds)):
-        fitted = clone(model).fit(take_rows(X, train), fit_target(mask[train], classes))
+        fitted = clone(model).fit(take_rows(X, train), fit_target(mask, classes, train))
         columns = positions(fitted.classes_, classes)
         probabilities[np.ix_(test, columns)] = fitted.predict_proba(take_rows(X, test))
     return probabilities
@@ -127,11 +127,13 @@ def make_folds(
     return [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(X, mask, groups)]
 
 
-def fit_target(mask: np.ndarray, classes: np.ndarray) -> Any:
-    """Return a `y` for `fit`: plain labels if nothing is ambiguous, which any classifier takes."""
-    if (mask.sum(axis=1) == 1).all():
-        return classes[mask.argmax(axis=1)]
-    return pd.DataFrame(mask, columns=classes)
+def fit_target(mask: np.ndarray, classes: np.ndarray, rows: np.ndarray) -> Any:
+    """Return the `y` of some rows: plain labels if no set is ambiguous, as any classifier takes."""
+    if mask.sum() == len(mask):
+        return classes[mask[rows].argmax(axis=1)]
+    if classes.tolist() == list(range(len(classes))):
+        return mask[rows]
+    return pd.DataFrame(mask[rows], columns=classes)
 
 
 def count_rows(X: Any) -> int:

@@ -32,16 +32,18 @@ def corrupt(
     """
     mask, classes = to_mask(y)
     _check(mask, p, r, epsilon)
-    rng = check_random_state(random_state)
+    # A stream of its own. Otherwise folds with the same seed would shuffle the rows alike, and
+    # every ambiguous row would land in the first few folds.
+    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
     rows = rng.permutation(len(mask))[: round(p * len(mask))]
     truth, each = mask[rows].argmax(axis=1), np.arange(len(rows))
 
     # A row takes the r classes with the lowest tickets.
-    tickets = rng.random_sample((len(rows), len(classes)))
+    tickets = rng.random((len(rows), len(classes)))
     if epsilon is not None:
         ring = rng.permutation(len(classes))
         partner = np.roll(ring, 1)[np.argsort(ring)]
-        tickets[each, partner[truth]] = np.where(rng.random_sample(len(rows)) < epsilon, -1, 2)
+        tickets[each, partner[truth]] = np.where(rng.random(len(rows)) < epsilon, -1, 2)
     tickets[each, truth] = np.inf
     mask = mask.copy()
     mask[rows[:, None], np.argpartition(tickets, r - 1, axis=1)[:, :r]] = True
