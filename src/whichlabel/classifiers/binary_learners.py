@@ -31,7 +31,7 @@ class LearnerBank:
 
 
 class LearnerTrainer:
-    """Fits a clone of `estimator` for each problem, seeded from `random_state` if it has no seed."""
+    """Fits a clone of `estimator` for each problem, and seeds it unless it has a seed."""
 
     def __init__(self, points: np.ndarray, estimator: Any, random_state: Any) -> None:
         if isinstance(estimator, type) or not all(
