@@ -11,7 +11,7 @@ from whichlabel.errors import InputError
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
-SCALINGS = ("standard", "none")
+SCALINGS = ("standard", "tempered", "none")
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,18 @@ class Method:
 CLASSIFIERS = {
     "auto": Method("classifiers.auto", "PartialLabelClassifier", scaling="none"),
     "paloc": Method("classifiers.paloc", "PALOC"),
-    "pl-knn": Method("classifiers.plknn", "PLKNN"),
-    "ipal": Method("classifiers.ipal", "IPAL"),
+    "pl-knn": Method("classifiers.plknn", "PLKNN", scaling="tempered"),
+    "ipal": Method("classifiers.ipal", "IPAL", scaling="tempered"),
     "pl-ecoc": Method("classifiers.plecoc", "PLECOC"),
-    "pl-leaf": Method("classifiers.plleaf", "PLLEAF"),
-    "pl-aggd": Method("classifiers.plaggd", "PLAGGD"),
+    "pl-leaf": Method("classifiers.plleaf", "PLLEAF", scaling="tempered"),
+    "pl-aggd": Method("classifiers.plaggd", "PLAGGD", scaling="tempered"),
     "clpl": Method("classifiers.clpl", "CLPL"),
     "pl-svm": Method("classifiers.plsvm", "PLSVM"),
     "lsb-cmm": Method("classifiers.lsbcmm", "LSBCMM"),
 }
 METRICS = {
-    "pmsi": Method("metric_learning.pmsi", "PMSI"),
-    "pl-gmml": Method("metric_learning.plgmml", "PLGMML"),
+    "pmsi": Method("metric_learning.pmsi", "PMSI", scaling="tempered"),
+    "pl-gmml": Method("metric_learning.plgmml", "PLGMML", scaling="tempered"),
 }
 
 
@@ -66,7 +66,7 @@ def make_model(
     """
     from sklearn.pipeline import Pipeline
 
-    from whichlabel.preprocessing import FeatureEncoder, Standardizer
+    from whichlabel.preprocessing import FeatureEncoder, Standardizer, TemperedScaler
     from whichlabel.validation import check_choice
 
     methods = parse_method(name)
@@ -74,8 +74,8 @@ def make_model(
         scaling = next(iter(methods.values())).scaling
     check_choice("scaling", scaling, SCALINGS)
     steps: list[tuple[str, Any]] = [("encode", FeatureEncoder())]
-    if scaling == "standard":
-        steps.append(("scale", Standardizer()))
+    if scaling != "none":
+        steps.append(("scale", Standardizer() if scaling == "standard" else TemperedScaler()))
     model = Pipeline(steps + [(step, method.load()()) for step, method in methods.items()])
 
     known = [key for key in model.get_params() if "__" in key]

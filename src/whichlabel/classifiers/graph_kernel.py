@@ -1,6 +1,7 @@
 """What PL-LEAF and PL-AGGD share: a graph on unit-length rows, and an RBF regression."""
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from whichlabel.base import CandidateClassifier
 from whichlabel.errors import warn
@@ -15,6 +16,7 @@ from whichlabel.numerics.ridge import KernelRidge
 
 # Bytes per row and class, for the distributions, outputs and residuals held beside the kernel.
 _LABEL_BYTES = 40
+_SHARPNESS_RANGE = (2.0, 30.0)
 
 
 class GraphKernelClassifier(CandidateClassifier):
@@ -37,16 +39,28 @@ class GraphKernelClassifier(CandidateClassifier):
         if ridge.rank is not None:
             needed = format_size(1.1 * (ExactInverse.bytes_needed(len(X)) + reserved))
             warn(
-                f"{type(self).__name__} uses a low-rank form of its kernel (rank {ridge.rank:,}) to "
-                "stay within the memory budget, so its results are approximate. For exact ones, "
+                f"{type(self).__name__} uses a low-rank form of its kernel (rank {ridge.rank:,}) "
+                "to stay within the memory budget, so its results are approximate. For exact ones, "
                 f"raise memory_budget (--memory-budget) to {needed}."
             )
         return ridge
 
     def _keep_function(self, ridge: KernelRidge, targets: np.ndarray, mask: np.ndarray) -> None:
         self._function = ridge.function(targets)
-        self._sharpness = 8.0
+        self._sharpness = _likeliest_sharpness(ridge.leave_one_out(targets), mask)
 
     def _class_weights(self, X: np.ndarray) -> np.ndarray:
         outputs = self._function(self._frame.place(X, np.float64))
         return softmax(self._sharpness * outputs)
+
+
+def _likeliest_sharpness(outputs: np.ndarray, mask: np.ndarray) -> float:
+    """Return the factor on left-out outputs whose softmax makes the candidate sets likeliest."""
+    outputs = np.maximum(outputs - outputs.max(axis=1, keepdims=True), -2)
+
+    def surprise(sharpness: float) -> float:
+        weights = np.exp(float(sharpness) * outputs)
+        inside = (weights * mask).sum(axis=1, dtype=np.float64)
+        return float(np.log(weights.sum(axis=1, dtype=np.float64) / inside).sum())
+
+    return float(minimize_scalar(surprise, bounds=_SHARPNESS_RANGE, options={"xatol": 0.01}).x)

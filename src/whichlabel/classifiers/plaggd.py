@@ -7,6 +7,8 @@ from whichlabel.numerics.graphs import convex_graph, smooth
 from whichlabel.progress import track
 from whichlabel.validation import check_between, check_count, check_neighbors, check_positive
 
+_SETTLED = 1e-6
+
 
 class PLAGGD(GraphKernelClassifier):
     """Learn a neighbour graph W, label distributions F and a kernel model f together.
@@ -69,10 +71,11 @@ class PLAGGD(GraphKernelClassifier):
         ridge = self._factor_kernel(X, mask, penalty=self.gamma)
         directions, indices, F = self._start(X, mask)
         directions *= np.sqrt(self.lam / self.mu)
-        for self.n_iter_ in track(range(1, self.max_iter + 1), "Adapting the graph", self.max_iter):
+        for done in track(range(self.max_iter), "Adapting the graph", self.max_iter):
+            self.n_iter_ = done + 1
             graph = convex_graph(np.hstack([directions, F]), indices)
             previous, F = F, smooth(graph, mask, F, anchors=ridge.fitted(F), pull=1 / self.mu)
-            if np.abs(F[mask] - previous[mask]).max() < 1e-6:
+            if np.abs(F[mask] - previous[mask]).max() < _SETTLED:
                 break
         self._keep_function(ridge, F, mask)
         return F

@@ -93,16 +93,15 @@ class PLLEAF(GraphKernelClassifier):
         centres = (F + self.C2 / (2 * self.C1) * (uniform_over(mask) - others)).astype(np.float32)
         del others
         targets = ahead = centres
-        for self.n_iter_ in track(
-            range(1, self.max_iter + 1), "Fitting the kernel model", self.max_iter
-        ):
+        for done in track(range(self.max_iter), "Fitting the kernel model", self.max_iter):
+            self.n_iter_ = done + 1
             misses = ridge.fitted(ahead) - F
             lengths = np.linalg.norm(misses, axis=1, keepdims=True)
             misses *= np.minimum(self.epsilon, lengths) / np.maximum(lengths, 1e-30)
             previous, targets = targets, centres + misses
             if np.linalg.norm(targets - ahead) < self.tol * len(F) ** 0.5:
                 break
-            ahead = targets + (self.n_iter_ - 1) / (self.n_iter_ + 2) * (targets - previous)
+            ahead = targets + done / (done + 3) * (targets - previous)
         else:
             message = f"PLLEAF has not converged in {self.max_iter} steps. Raise max_iter or tol."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)

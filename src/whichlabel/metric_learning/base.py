@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from whichlabel.base import BudgetedEstimator
 from whichlabel.errors import warn
+from whichlabel.numerics.pair_scatter import PairScatter, pair_scatter
 from whichlabel.numerics.parallel import matmul
 from whichlabel.validation import check_features, check_neighbors, check_training_data
 
@@ -21,7 +22,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BudgetedE
     neighbors: str
 
     @abstractmethod
-    def _components(self, X: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
+    def _components(self, scatter: PairScatter) -> np.ndarray | None:
         """Return L such that the metric is LᵀL, or None if the data teach none."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -29,7 +30,10 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BudgetedE
         check_neighbors(self.n_neighbors, self.neighbors)
         X, mask, _ = check_training_data(self, X, y)
         with self._resources():
-            components = self._components(X, mask)
+            scatter = pair_scatter(X, mask, self.n_neighbors, self.neighbors)
+            components = self._components(scatter)
+            if components is not None and scatter.n_dissimilar < len(X):
+                self._warn_if_harmful(matmul(X, components.T), mask, scatter.n_dissimilar)
         if components is None:
             warn(
                 f"{type(self).__name__} keeps the Euclidean metric: too few nearby rows have "
@@ -51,6 +55,16 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BudgetedE
         """Return the d × d matrix M: the squared distance of a and b is (a − b)ᵀ M (a − b)."""
         check_is_fitted(self, "components_")
         return self.components_.T @ self.components_
+
+    def _warn_if_harmful(self, mapped: np.ndarray, mask: np.ndarray, before: int) -> None:
+        """A few dissimilar pairs show a few class borders, and the metric may erase the others."""
+        after = pair_scatter(mapped, mask, self.n_neighbors, self.neighbors).n_dissimilar
+        if after > 2 * before + len(mapped):
+            warn(
+                f"{type(self).__name__} mixes the classes: nearby pairs of rows with disjoint "
+                f"candidates rise from {before:,} to {after:,}. The classes were well separated "
+                "already, so use the classifier without a learned metric."
+            )
 
     @property
     def _n_features_out(self) -> int:

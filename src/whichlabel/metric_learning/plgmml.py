@@ -3,7 +3,8 @@
 import numpy as np
 
 from whichlabel.metric_learning.base import MetricLearner
-from whichlabel.numerics.metrics import gmml_components
+from whichlabel.numerics.metrics import geodesic_components
+from whichlabel.numerics.pair_scatter import PairScatter
 from whichlabel.validation import check_between
 
 
@@ -46,6 +47,6 @@ class PLGMML(MetricLearner):
         self.n_jobs = n_jobs
         self.memory_budget = memory_budget
 
-    def _components(self, X: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
+    def _components(self, scatter: PairScatter) -> np.ndarray | None:
         check_between("t", self.t, 0, 1)
-        return gmml_components(X, mask, self.n_neighbors, self.neighbors, self.t)
+        return geodesic_components(scatter, self.t)

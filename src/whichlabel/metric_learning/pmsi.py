@@ -3,7 +3,8 @@
 import numpy as np
 
 from whichlabel.metric_learning.base import MetricLearner
-from whichlabel.numerics.metrics import pmsi_components
+from whichlabel.numerics.metrics import likelihood_ratio_components
+from whichlabel.numerics.pair_scatter import PairScatter
 
 
 class PMSI(MetricLearner):
@@ -42,5 +43,5 @@ class PMSI(MetricLearner):
         self.n_jobs = n_jobs
         self.memory_budget = memory_budget
 
-    def _components(self, X: np.ndarray, mask: np.ndarray) -> np.ndarray | None:
-        return pmsi_components(X, mask, self.n_neighbors, self.neighbors)
+    def _components(self, scatter: PairScatter) -> np.ndarray | None:
+        return likelihood_ratio_components(scatter)

@@ -21,8 +21,13 @@ _LEAST_CONTRAST = 1e-7
 def pmsi_components(
     X: np.ndarray, mask: np.ndarray, n_neighbors: int = 10, search: str = "exact"
 ) -> np.ndarray | None:
-    """Return the r × d components of Σs⁻¹ − Σd⁻¹, projected on the positive semidefinite cone."""
-    pairs = _Whitened.of(pair_scatter(X, mask, n_neighbors, search))
+    """Return PMSI's r × d components for features and a candidate mask."""
+    return likelihood_ratio_components(pair_scatter(X, mask, n_neighbors, search))
+
+
+def likelihood_ratio_components(scatter: PairScatter) -> np.ndarray | None:
+    """Return the components of Σs⁻¹ − Σd⁻¹, projected on the positive semidefinite cone."""
+    pairs = _Whitened.of(scatter)
     if pairs is None:
         return None
     # The difference has as many positive eigenvalues as there are ratios above one. Counting
@@ -34,11 +39,8 @@ def pmsi_components(
     return pairs.components(_leading_roots(difference, rank))
 
 
-def gmml_components(
-    X: np.ndarray, mask: np.ndarray, n_neighbors: int = 10, search: str = "exact", step: float = 0.5
-) -> np.ndarray | None:
+def geodesic_components(scatter: PairScatter, step: float) -> np.ndarray | None:
     """Return the components of the point `step` of the way along the geodesic from Σs⁻¹ to Σd."""
-    scatter = pair_scatter(X, mask, n_neighbors, search)
     pairs = _Whitened.of(scatter)
     if pairs is None:
         return None

@@ -2,5 +2,6 @@
 
 from whichlabel.preprocessing.encoder import FeatureEncoder
 from whichlabel.preprocessing.standardizer import Standardizer
+from whichlabel.preprocessing.tempered import TemperedScaler
 
-__all__ = ["FeatureEncoder", "Standardizer"]
+__all__ = ["FeatureEncoder", "Standardizer", "TemperedScaler"]
