@@ -26,6 +26,7 @@ _HOMES = {
     "resolve": "resolution",
     "CandidateKFold": "splitting",
     "out_of_fold_proba": "splitting",
+    "compare": "evaluation.comparison",
     "corrupt": "datasets.corruption",
 }
 
