@@ -1,0 +1,123 @@
+"""What in the data will limit the result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whichlabel.candidates import inseparable_groups, is_unlabelled, to_mask
+from whichlabel.errors import name_some
+from whichlabel.inspection.typos import look_alikes
+
+_RARE_SPELLING = 0.2
+_MANY_CONFLICTS = 0.01
+_FEW_ROWS = 5
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One limit of the data. `classes` and `rows` (from 0) list all that it concerns."""
+
+    kind: str
+    message: str
+    serious: bool = False
+    classes: tuple[Any, ...] = ()
+    rows: tuple[int, ...] = ()
+
+
+def find_limits(X: Any, y: Any, place: Any = "row {}".format) -> list[Finding]:
+    """Return the findings, the serious ones first. `place` names a row in messages."""
+    mask, classes = to_mask(y)
+    labelled = mask[~is_unlabelled(mask)]
+    findings = [
+        *_inseparable(mask, classes),
+        *_typos(labelled, classes),
+        *_conflicts(X, mask, place),
+        *_never_alone(labelled, classes),
+        *_rare(labelled, classes),
+    ]
+    return sorted(findings, key=lambda finding: not finding.serious)
+
+
+def _inseparable(mask: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
+    if groups := [classes[group].tolist() for group in inseparable_groups(mask)]:
+        named = name_some((" = ".join(map(str, group)) for group in groups), _MOST_NAMED)
+        yield Finding(
+            "inseparable",
+            f"Some classes never appear apart, so they cannot be told apart: {named}. "
+            "Label a few rows that hold only one of them.",
+            serious=True,
+            classes=tuple(label for group in groups for label in group),
+        )
+
+
+def _typos(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
+    counts = labelled.sum(axis=0)
+    pairs = [sorted(pair, key=counts.__getitem__) for pair in look_alikes(classes)]
+    lopsided = [counts[rare] <= max(_RARE_SPELLING * counts[usual], 1) for rare, usual in pairs]
+    for serious in (True, False):
+        chosen = [pair for pair, flag in zip(pairs, lopsided, strict=True) if flag == serious]
+        if not serious:  # Short words differ by a letter all the time: cat and car.
+            chosen = [pair for pair in chosen if max(map(len, classes[pair])) > 4]
+        if chosen:
+            named = (
+                " and ".join(f"{str(classes[c])!r} ({_rows(counts[c])})" for c in pair)
+                for pair in chosen
+            )
+            yield Finding(
+                "typos",
+                f"Some labels look like typos of one another: {name_some(named, _MOST_NAMED)}. "
+                "They are kept as separate classes; correct them if they are one.",
+                serious,
+                classes=tuple(classes[np.unique(chosen)].tolist()),
+            )
+
+
+def _conflicts(X: Any, mask: np.ndarray, place: Any) -> Iterator[Finding]:
+    """Find rows whose features are equal, but which have no candidate in common."""
+    keys = pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()
+    repeated = np.flatnonzero(pd.Series(keys).duplicated(keep=False))
+    shared = pd.DataFrame(mask[repeated]).groupby(keys[repeated]).transform("all")
+    rows = repeated[~shared.to_numpy(dtype=bool).any(axis=1)]
+    if len(rows):
+        twins = rows[keys[rows] == keys[rows[0]]]
+        yield Finding(
+            "conflicts",
+            f"{_rows(len(rows))} have duplicates with equal features but disjoint candidates, "
+            f"such as {name_some(map(place, twins))}. A candidate set is wrong there, or the "
+            "features cannot tell these rows apart.",
+            serious=len(rows) >= _MANY_CONFLICTS * len(mask),
+            rows=tuple(rows.tolist()),
+        )
+
+
+def _never_alone(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
+    alone = labelled[labelled.sum(axis=1) == 1].any(axis=0)
+    if names := classes[labelled.any(axis=0) & ~alone].tolist():
+        yield Finding(
+            "never_alone",
+            f"{_classes(names)} never seen alone: {name_some(names, _MOST_NAMED)}. Only the "
+            "overlap of candidate sets pins such a class down; a few certain rows would help.",
+            classes=tuple(names),
+        )
+
+
+def _rare(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
+    if names := classes[labelled.sum(axis=0) < _FEW_ROWS].tolist():
+        yield Finding(
+            "rare",
+            f"{_classes(names)} named in fewer than {_FEW_ROWS} rows, too few to learn from: "
+            f"{name_some(names, _MOST_NAMED)}.",
+            classes=tuple(names),
+        )
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _classes(names: list[Any]) -> str:
+    return "1 class is" if len(names) == 1 else f"{len(names):,} classes are"

@@ -1,0 +1,89 @@
+"""The facts of a table that has been read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from whichlabel.errors import name_some
+from whichlabel.inspection.findings import Finding, find_limits
+from whichlabel.preprocessing.columns import kind_of
+
+if TYPE_CHECKING:
+    from whichlabel.io.table import Table
+
+_MOST_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What `whichlabel inspect` prints. The counts of classes and sizes leave out blank rows."""
+
+    file: str
+    format: str
+    rows: int
+    ambiguous: int
+    unlabelled: int
+    separator: str | None
+    label_columns: list[str]
+    features: dict[str, str]
+    left_out: dict[str, str]
+    classes: list[Any]
+    class_rows: list[int]
+    class_rows_alone: list[int]
+    set_sizes: dict[int, int]
+    notices: list[str]
+    findings: list[Finding]
+
+    @property
+    def reading(self) -> list[tuple[str, str]]:
+        """Return how the file was read, as labelled lines for people."""
+        labels = name_some(self.label_columns, _MOST_NAMED)
+        lines = [
+            ("File", f"{self.file} ({self.format})"),
+            (
+                "Rows",
+                f"{self.rows:,}: {self.ambiguous:,} ambiguous, {self.unlabelled:,} unlabelled",
+            ),
+            ("Candidates", ", ".join(filter(None, [labels, self.separator]))),
+            ("Classes", f"{len(self.classes):,}: {name_some(self.classes, _MOST_NAMED)}"),
+            ("Set sizes", self._describe_sizes()),
+        ]
+        for kind in dict.fromkeys(self.features.values()):
+            names = [name for name, own in self.features.items() if own == kind]
+            lines.append(("Features", f"{len(names):,} {kind}: {name_some(names, _MOST_NAMED)}"))
+        return lines + [("Left out", f"{name} ({why})") for name, why in self.left_out.items()]
+
+    def _describe_sizes(self) -> str:
+        if not self.set_sizes:
+            return "every row is unlabelled"
+        mean = np.average(list(self.set_sizes), weights=list(self.set_sizes.values()))
+        counts = (f"{rows:,} of size {size}" for size, rows in self.set_sizes.items())
+        return f"mean {mean:.2f}; {name_some(counts, _MOST_NAMED)}"
+
+
+def inspect_table(table: Table) -> Inspection:
+    """Count what a table holds, and find its limits."""
+    assert table.y is not None
+    labelled = table.y.to_numpy()[~table.blank]
+    sizes = labelled.sum(axis=1)
+    return Inspection(
+        file=table.grid.name,
+        format=table.grid.describe(),
+        rows=len(table.y),
+        ambiguous=int((sizes > 1).sum()),
+        unlabelled=int(table.blank.sum()),
+        separator=table.separator,
+        label_columns=list(table.label_columns),
+        features={str(name): kind_of(column) for name, column in table.X.items()},
+        left_out=dict(table.left_out),
+        classes=table.y.columns.tolist(),
+        class_rows=labelled.sum(axis=0).tolist(),
+        class_rows_alone=labelled[sizes == 1].sum(axis=0).tolist(),
+        set_sizes=pd.Series(sizes).value_counts().sort_index().to_dict(),
+        notices=list(table.notices),
+        findings=find_limits(table.X, table.y, table.grid.place),
+    )
