@@ -1,0 +1,49 @@
+# Needs Python 3.11 or newer, and nothing else. The first run sets up .venv.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+# Two stamps, so that the demo does not wait for the development tools.
+RUNTIME := .venv/.runtime
+DEV := .venv/.dev
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint format setup constraints clean
+
+demo: $(RUNTIME)
+	mkdir -p demo
+	$(BIN)/whichlabel example -o demo/example.csv
+	$(BIN)/whichlabel resolve demo/example.csv --labels candidates --truth truth \
+		-o demo/resolved.csv --save demo/model.wlm --report demo/report.html
+
+# Each worker gets one thread. Set WHICHLABEL_DATA to run the tests on real data too.
+test: $(DEV)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(DEV)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+setup: $(DEV)
+
+# Pin what .venv holds now.
+constraints:
+	{ echo "# The versions that development and CI use. Written by: make constraints"; \
+		$(BIN)/python -m pip freeze --exclude-editable; } > constraints.txt
+
+clean:
+	rm -rf .venv demo dist .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+$(DEV): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e ".[dev]"
+	touch $@ $(RUNTIME)
