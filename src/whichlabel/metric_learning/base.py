@@ -32,8 +32,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BudgetedE
         with self._resources():
             scatter = pair_scatter(X, mask, self.n_neighbors, self.neighbors)
             components = self._components(scatter)
-            if components is not None and scatter.n_dissimilar < len(X):
-                self._warn_if_harmful(matmul(X, components.T), mask, scatter.n_dissimilar)
         if components is None:
             warn(
                 f"{type(self).__name__} keeps the Euclidean metric: too few nearby rows have "
@@ -55,16 +53,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BudgetedE
         """Return the d × d matrix M: the squared distance of a and b is (a − b)ᵀ M (a − b)."""
         check_is_fitted(self, "components_")
         return self.components_.T @ self.components_
-
-    def _warn_if_harmful(self, mapped: np.ndarray, mask: np.ndarray, before: int) -> None:
-        """A few dissimilar pairs show a few class borders, and the metric may erase the others."""
-        after = pair_scatter(mapped, mask, self.n_neighbors, self.neighbors).n_dissimilar
-        if after > 2 * before + len(mapped):
-            warn(
-                f"{type(self).__name__} mixes the classes: nearby pairs of rows with disjoint "
-                f"candidates rise from {before:,} to {after:,}. The classes were well separated "
-                "already, so use the classifier without a learned metric."
-            )
 
     @property
     def _n_features_out(self) -> int:

@@ -27,69 +27,70 @@ def pmsi_components(
 
 def likelihood_ratio_components(scatter: PairScatter) -> np.ndarray | None:
     """Return the components of Σs⁻¹ − Σd⁻¹, projected on the positive semidefinite cone."""
-    pairs = _Whitened.of(scatter)
+    pairs = _Conditioned.of(scatter)
     if pairs is None:
         return None
+    ratios, axes = linalg.eigh(pairs.dissimilar, pairs.similar)
     # The difference has as many positive eigenvalues as there are ratios above one. Counting
     # those is safe where the eigenvalues themselves span many orders of magnitude.
-    rank = np.count_nonzero(pairs.ratios > 1 + _LEAST_CONTRAST)
+    rank = np.count_nonzero(ratios > 1 + _LEAST_CONTRAST)
     if rank == 0:
         return None
-    difference = (pairs.axes * (1 - 1 / pairs.ratios)) @ pairs.axes.T
-    return pairs.components(_leading_roots(difference, rank))
+    axes = (axes / pairs.spreads[:, None])[::-1]
+    values, vectors = linalg.eigh((axes * (1 - 1 / ratios)) @ axes.T, driver="ev")
+    roots = (np.sqrt(np.maximum(values, 0)) * vectors[::-1]).T[::-1]
+    return pairs.components(roots[:rank]) / scatter.scale
 
 
 def geodesic_components(scatter: PairScatter, step: float) -> np.ndarray | None:
     """Return the components of the point `step` of the way along the geodesic from Σs⁻¹ to Σd."""
-    pairs = _Whitened.of(scatter)
+    pairs = _Conditioned.of(scatter)
     if pairs is None:
         return None
-    # With Σs⁻¹ = A Aᵀ and Σd = B Bᵀ, the geodesic is A (A⁻¹ B Bᵀ A⁻ᵀ)ᵗ Aᵀ.
-    inverse = linalg.inv(pairs.axes * pairs.spreads[:, None]) * pairs.spreads
-    turn, stretch, _ = linalg.svd(inverse @ (inverse.T * np.sqrt(pairs.ratios)))
-    roots = (pairs.axes @ turn * stretch**step).T
-    return pairs.components(roots) * scatter.scale ** (2 * step)
+    # With Σs = RᵀR and Σd = BᵀB, the geodesic is R⁻¹ (R Bᵀ B Rᵀ)ᵗ R⁻ᵀ.
+    R, B = (linalg.cholesky(matrix) * pairs.spreads for matrix in (pairs.similar, pairs.dissimilar))
+    turn, stretch, _ = linalg.svd(R @ B.T, lapack_driver="gesvd")
+    roots = linalg.solve_triangular(R, turn * stretch**step).T
+    return pairs.components(roots) * scatter.scale ** (2 * step - 1)
 
 
 @dataclass(frozen=True)
-class _Whitened:
-    """Axes along which Σs is the identity and Σd is diag(ratios), over the features that vary."""
+class _Conditioned:
+    """Σs and Σd with a ridge, over the features that vary, each in units of its own spread.
 
-    axes: np.ndarray
-    ratios: np.ndarray
+    The widest feature comes first. Given a matrix whose entries fall in size from its first corner,
+    LAPACK's QR iterations find even the tiny eigenvalues and singular values accurately.
+    """
+
+    similar: np.ndarray
+    dissimilar: np.ndarray
     spreads: np.ndarray
-    varying: np.ndarray
-    scale: float
+    features: np.ndarray
+    n_features: int
 
     @classmethod
-    def of(cls, scatter: PairScatter) -> "_Whitened | None":
+    def of(cls, scatter: PairScatter) -> "_Conditioned | None":
         own = (np.diag(scatter.similar) + np.diag(scatter.dissimilar)) / 2
-        varying = own > _NO_SCATTER * scatter.variances
-        informative = np.diag(scatter.similar)[varying].any() and scatter.dissimilar.any()
-        if not informative or scatter.n_dissimilar < np.count_nonzero(varying):
-            return None
-        spreads = np.sqrt(own[varying])
-        ridge = np.diag(_RIDGE + _NO_SCATTER * scatter.variances[varying] / own[varying])
-        similar, dissimilar = (
-            matrix[np.ix_(varying, varying)] / np.outer(spreads, spreads) + ridge
-            for matrix in (scatter.similar, scatter.dissimilar)
+        noise = _NO_SCATTER * scatter.variances
+        order = np.argsort(-own, kind="stable")
+        features = order[(own > noise)[order]]
+        varies = all(
+            (np.diag(kind) > noise).any() for kind in (scatter.similar, scatter.dissimilar)
         )
-        ratios, axes = linalg.eigh(dissimilar, similar)
-        return cls(axes / spreads[:, None], ratios, spreads, varying, scatter.scale)
+        if not varies or len(features) == 0 or scatter.n_dissimilar < len(features):
+            return None
+        spreads = np.sqrt(own[features])
+        ridge = np.diag(_RIDGE + noise[features] / own[features])
+        similar, dissimilar = (
+            kind[np.ix_(features, features)] / np.outer(spreads, spreads) + ridge
+            for kind in (scatter.similar, scatter.dissimilar)
+        )
+        return cls(similar, dissimilar, spreads, features, len(own))
 
     def components(self, roots: np.ndarray) -> np.ndarray:
-        """Return to the units and columns of X, with each row's largest weight positive."""
+        """Return to the columns of X, with each row's largest weight positive."""
         largest = np.abs(roots * self.spreads).argmax(axis=1)
         signs = np.sign(roots[np.arange(len(roots)), largest])
-        components = np.zeros((len(roots), len(self.varying)))
-        components[:, self.varying] = signs[:, None] * roots / self.scale
+        components = np.zeros((len(roots), self.n_features))
+        components[:, self.features] = signs[:, None] * roots
         return components
-
-
-def _leading_roots(matrix: np.ndarray, rank: int) -> np.ndarray:
-    """Return √λ vᵀ for the largest eigenvalues λ of a symmetric matrix."""
-    # With its large entries first, QR iteration also finds the tiny eigenvalues accurately.
-    order = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
-    values, vectors = linalg.eigh(matrix[np.ix_(order, order)], driver="ev")
-    roots = np.sqrt(np.maximum(values, 0)) * vectors[np.argsort(order)]
-    return roots.T[::-1][:rank]
