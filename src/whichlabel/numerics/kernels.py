@@ -10,6 +10,8 @@ from whichlabel.numerics.parallel import map_threads
 
 # Smaller kernel values would breed subnormal numbers, which are many times slower to multiply.
 _LEAST_EXPONENT = -30.0
+# A square this size stays in cache through the passes over it, and fills its mirror image too.
+_TILE = 336
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Kernel:
         out: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return one block of kernel values, computed on the calling thread."""
-        values = squared_distances(queries, points, point_norms, out)
+        return self._of_squared(squared_distances(queries, points, point_norms, out))
+
+    def _of_squared(self, values: np.ndarray) -> np.ndarray:
         if self.shape == "rbf":
             values *= -0.5 / float(self.width) ** 2
         else:
@@ -40,10 +44,20 @@ class Kernel:
         """Return the n × n kernel matrix. The caller checks the memory budget."""
         n = len(points)
         gram = np.empty((n, n), dtype=points.dtype)
-        norms = squared_norms(points)
-        # Blocks this small stay in cache through the passes over them.
-        blocks = row_blocks(n, 8 * points.itemsize * n)
-        map_threads(lambda rows: self.between(points[rows], points, norms, gram[rows]), blocks)
+        # With two more columns, one product gives the squared distances.
+        norms, ones = squared_norms(points), np.ones(n, dtype=points.dtype)
+        right = np.column_stack([points, ones, norms])
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + _TILE)
+            left = np.column_stack([-2 * points[rows], norms[rows], ones[rows]])
+            for first in range(start, n, _TILE):
+                columns = slice(first, first + _TILE)
+                squared = left @ right[columns].T
+                tile = self._of_squared(np.maximum(squared, 0, out=squared))
+                gram[columns, rows], gram[rows, columns] = tile.T, tile
+
+        map_threads(fill, range(0, n, _TILE))
         np.fill_diagonal(gram, 1)
         return gram
 
