@@ -13,8 +13,6 @@ from whichlabel.validation import check_count, check_positive
 
 _SHARPNESS = 3.0
 _TOLERANCE = 1e-7
-# The share of a class's hinges that are active near the optimum is about this, over q.
-_ACTIVE_ROWS = 1.0
 
 
 class CLPL(CandidateClassifier):
@@ -25,7 +23,7 @@ class CLPL(CandidateClassifier):
 
     Parameters
     ----------
-    C : float, default=1
+    C : float, default=0.1
         The weight of the loss against the penalty.
     max_iter : int, default=1000
         The most steps of L-BFGS.
@@ -37,7 +35,7 @@ class CLPL(CandidateClassifier):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float = 0.1,
         *,
         max_iter: int = 1000,
         n_jobs: int | None = None,
@@ -53,7 +51,8 @@ class CLPL(CandidateClassifier):
         check_count("max_iter", self.max_iter)
         design, q = Design(X, np.float64), mask.shape[1]
         require(8 * q * (3 * len(X) + 32 * len(design.energies)), "CLPL")
-        units = 1 / np.sqrt(1 + 2 * self.C * _ACTIVE_ROWS * design.energies / q)
+        # Near the optimum about one in q of a class's hinges is active, which sets the curvature.
+        units = 1 / np.sqrt(1 + 2 * self.C * design.energies / q)
 
         def in_units(flat: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient = objective(flat.reshape(q, -1) * units, design.matrix, mask, self.C)

@@ -14,7 +14,7 @@ from whichlabel.errors import warn
 from whichlabel.numerics.budget import current_budget, format_size, require
 from whichlabel.numerics.distances import Frame
 from whichlabel.numerics.probability import softmax
-from whichlabel.numerics.svm_bank import BankTrainer, Consumer
+from whichlabel.numerics.svm_bank import BankTrainer, Consumer, scale_kernel
 from whichlabel.validation import check_between, check_positive
 
 # The share of the memory budget for the pair outputs that the second level reads.
@@ -142,7 +142,7 @@ class PALOC(CandidateClassifier):
 
     def _trainer(self, points: np.ndarray, rng: np.random.RandomState) -> Any:
         if self.estimator is None:
-            return BankTrainer(points, self.C)
+            return BankTrainer(points, scale_kernel(points), self.C)
         return LearnerTrainer(points, self.estimator, rng)
 
     def _place(self, X: np.ndarray, dtype: type) -> np.ndarray:

@@ -4,19 +4,23 @@ from math import ceil, log2
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from sklearn.utils import check_random_state
 
 from whichlabel.base import CandidateClassifier
 from whichlabel.errors import warn
 from whichlabel.numerics.budget import require
-from whichlabel.numerics.distances import Frame
+from whichlabel.numerics.distances import Frame, squared_norms
+from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.probability import normalize, softmax
-from whichlabel.numerics.svm_bank import BankTrainer
+from whichlabel.numerics.svm_bank import BankTrainer, scale_kernel
 from whichlabel.validation import check_count, check_positive
 
 _LEAST_SHARE = 0.1
 _LEAST_PER_SIDE = 5
 _DRAWS_PER_SPLIT = 100
+_SAMPLE_ROWS = 256
+_NEAR_SHARE = 0.1
 _WIDEST_MARGIN = 30.0
 _SHARPNESS = 8.0
 
@@ -73,7 +77,8 @@ class PLECOC(CandidateClassifier):
         holds = mask.astype(np.float32)
         self.code_, sides = _draw_code(holds, n_splits, check_random_state(self.random_state))
         self.frame_ = Frame.of(X)
-        trainer = BankTrainer(self.frame_.place(X), self.C)
+        points = self.frame_.place(X)
+        trainer = BankTrainer(points, _kernel_for(points), self.C)
         bank = trainer.fit(sides.__getitem__, len(sides), "Splits")
         self.bank_ = bank.pruned()
         outputs = trainer.decide(bank)
@@ -89,6 +94,18 @@ class PLECOC(CandidateClassifier):
         losses = (1 / growth) @ (self.reliability_ * (self.code_ > 0)).T
         losses += growth @ (self.reliability_ * (self.code_ < 0)).T
         return softmax(-_SHARPNESS * np.log(losses))
+
+
+def _kernel_for(points: np.ndarray) -> Kernel:
+    """Return the 'scale' kernel, narrowed if need be to the distance between near rows.
+
+    On unscaled features a few extreme rows can make up the variance, and hide all the others.
+    """
+    sample = points[np.argsort(squared_norms(points))[:: -(-len(points) // _SAMPLE_ROWS)]]
+    distances = pdist(sample)
+    distances = distances[distances > 1e-3]
+    near = np.quantile(distances, _NEAR_SHARE) if len(distances) else np.inf
+    return Kernel("rbf", min(scale_kernel(points).width, float(near)))
 
 
 def _draw_code(

@@ -116,10 +116,10 @@ class BankTrainer:
     Otherwise kernel values are computed when they are needed: slower, with the same result.
     """
 
-    def __init__(self, points: np.ndarray, C: float) -> None:
+    def __init__(self, points: np.ndarray, kernel: Kernel, C: float) -> None:
         self.points = points
         self.C = float(C)
-        self.kernel = scale_kernel(points)
+        self.kernel = kernel
         shared = 4 * len(points) ** 2 <= _GRAM_SHARE * current_budget()
         self._gram = self.kernel.gram(points) if shared else None
         self._most_cached = isqrt(int(_THREAD_SHARE * current_budget() / 4))
