@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from whichlabel.candidates import uniform_over
-from whichlabel.numerics.budget import row_blocks
+from whichlabel.numerics.budget import require, row_blocks
 from whichlabel.numerics.parallel import map_threads
 
 _TOLERANCE = 1e-6
@@ -55,6 +55,7 @@ def propagate(
     """Repeat F ← αWF + (1 − α)F₀ within the candidates. Return F and the rounds taken."""
     from whichlabel.numerics.graph_sweeps import propagation_round
 
+    require(16 * mask.size, f"Propagating labels over {len(mask):,} rows", "use the method pl-knn")
     starts, classes = _candidate_lists(mask)
     current, updated = uniform_over(mask), uniform_over(mask)
     rounds, change = 0, np.inf

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from whichlabel.errors import import_extra
-from whichlabel.numerics.budget import require, row_blocks
+from whichlabel.numerics.budget import current_budget, require, row_blocks
 from whichlabel.numerics.distances import Frame, squared_norms
 from whichlabel.numerics.parallel import map_threads
 
+# With fewer queries to a block, the matrix product spends its time reading the points.
+_EFFICIENT_ROWS = 128
 _HNSW_LINKS = 16
 _HNSW_BUILD_BREADTH = 64
 _HNSW_SEARCH_BREADTH = 64
@@ -36,25 +38,28 @@ def nearest_neighbors(
     index = ExactIndex(points) if search == "exact" else ApproximateIndex(points)
     found = map_threads(
         lambda rows: index.nearest(placed[rows], own[rows], k),
-        row_blocks(len(placed), 4 * len(points)),
+        search_blocks(len(placed), len(points)),
         "Finding neighbours",
     )
     indices, squared = (np.concatenate(part) for part in zip(*found, strict=True))
     return indices, frame.scale * np.sqrt(squared, dtype=np.float64)
 
 
-def distance_shares(distances: np.ndarray, present: np.ndarray | bool = True) -> np.ndarray:
-    """Return dᵢ / Σd along each row, with equal shares where every distance is zero."""
-    counted = np.where(present, distances, 0.0)
-    counted = np.where(counted.any(axis=1, keepdims=True), counted, present)
-    totals = counted.sum(axis=1, keepdims=True)
-    return counted / np.where(totals > 0, totals, 1.0)
+def search_blocks(n_queries: int, n_points: int) -> list[slice]:
+    """Cut queries into blocks, each of which holds one float32 per query and point."""
+    affordable = min(_EFFICIENT_ROWS, current_budget() // (32 * 4 * n_points))
+    step = max(row_blocks(n_queries, 4 * n_points)[0].stop, affordable)
+    return [slice(start, min(start + step, n_queries)) for start in range(0, n_queries, step)]
 
 
 def closeness(distances: np.ndarray, present: np.ndarray | bool = True) -> np.ndarray:
-    """Return the weights 1 − dᵢ / Σd. With k = 1, where that is always zero, return one."""
-    shares = distance_shares(distances, present) if distances.shape[1] > 1 else 0 * distances
-    return np.where(present, 1 - shares, 0.0)
+    """Return the weights 1 − dᵢ / Σd along each row. Distances that are all zero count as equal."""
+    if distances.shape[1] == 1:  # The formula would silence every neighbour.
+        return np.where(present, np.ones_like(distances), 0.0)
+    counted = np.where(present, distances, 0.0)
+    counted = np.where(counted.any(axis=1, keepdims=True), counted, present)
+    totals = counted.sum(axis=1, keepdims=True)
+    return np.where(present, 1 - counted / np.where(totals > 0, totals, 1.0), 0.0)
 
 
 class ExactIndex:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from whichlabel.numerics.budget import require, row_blocks
+from whichlabel.numerics.budget import require
 from whichlabel.numerics.distances import Frame
-from whichlabel.numerics.neighbors import ApproximateIndex, ExactIndex, closeness
+from whichlabel.numerics.neighbors import ApproximateIndex, ExactIndex, closeness, search_blocks
 from whichlabel.numerics.parallel import map_threads, matmul
 
 # Each batch of blocks keeps one running sum, so memory stays in step with the rows.
@@ -37,7 +37,7 @@ def pair_scatter(X: np.ndarray, mask: np.ndarray, k: int, search: str = "exact")
     frame = Frame.of(X)
     points = frame.place(X, np.float64)
     finder = (_ExactPairs if search == "exact" else _ApproximatePairs)(points, mask, min(k, n - 1))
-    blocks = row_blocks(n, 4 * n)
+    blocks = search_blocks(n, n)
     # Σ w (xᵢ − xⱼ)(xᵢ − xⱼ)ᵀ needs only W X and the row and column sums of W.
     pulls = np.empty((2, n, d))
 
