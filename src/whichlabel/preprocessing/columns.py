@@ -1,7 +1,6 @@
 """One column of a DataFrame: what kind it is, and its values as numbers or category codes."""
 
 import datetime
-import unicodedata
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from pandas.api import types
 
 from whichlabel.errors import InputError, name_some, warn
+from whichlabel.spelling import as_text, label_key, match_classes, tidy
 
 Kind = Literal["number", "boolean", "date", "category", "unused"]
 
@@ -72,8 +72,7 @@ def categories_of(column: pd.Series) -> list[str]:
 def to_codes(column: pd.Series, categories: list[str]) -> np.ndarray:
     """Return each cell's position among `categories`, or -1 if it is missing or unseen."""
     codes, values = _distinct(column)
-    known = {category: position for position, category in enumerate(categories)}
-    return np.array([*(known.get(_category(value), -1) for value in values), -1])[codes]
+    return np.append(match_classes(map(_category, values), categories), -1)[codes]
 
 
 def _kind_of_text(column: pd.Series) -> Kind:
@@ -149,8 +148,6 @@ def _days(dates: pd.Series) -> np.ndarray:
 
 
 def _category(value: Any) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    text = unicodedata.normalize("NFC", str(value).strip())
+    text = tidy(as_text(value))
     # In short codes case often carries meaning, as in the genotypes Aa and aa.
-    return text.casefold() if len(text) > 2 else text
+    return label_key(text) if len(text) > 2 else text

@@ -1,0 +1,1 @@
+"""Reading and writing tables: one module per format, behind `table` and `writing`."""

@@ -1,0 +1,51 @@
+"""What a writer is handed: the user's rows, and the columns added to them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from whichlabel.io.grid import Grid
+from whichlabel.spelling import label_key
+
+_RESULT_NAME = re.compile(
+    r"(?:input_)*(?:resolved_label|predicted_label|confidence|runner_up"
+    r"|outside_label|outside_probability)"
+)
+
+
+def is_result_column(name: str) -> bool:
+    """Tell whether whichlabel adds a column of this name, or once renamed it to make room."""
+    return bool(_RESULT_NAME.fullmatch(name))
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows to write. Without a grid, every column is an added one."""
+
+    grid: Grid | None
+    added: pd.DataFrame
+
+    def own_header(self) -> list[str]:
+        """The grid's column names as typed, but with input_ before any that is also added."""
+        header = self.grid.header if self.grid else []
+        added = {label_key(str(name)) for name in self.added.columns}
+        taken = added | set(map(label_key, header))
+        return [_free_name(name, taken) if name.strip() in self.added else name for name in header]
+
+    def typed(self) -> pd.DataFrame:
+        """All the columns, for a format that tells numbers from text."""
+        if self.grid is None:
+            return self.added
+        names = [t or name for t, name in zip(self.own_header(), self.grid.names, strict=True)]
+        return pd.concat([self.grid.typed_cells().set_axis(names, axis=1), self.added], axis=1)
+
+
+Write = Callable[[Part], None]
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    while label_key(name) in taken:
+        name = f"input_{name.strip()}"
+    return name

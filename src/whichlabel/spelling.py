@@ -1,0 +1,100 @@
+"""Cells as text, and when two spellings mean the same label."""
+
+import datetime as dt
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+COLLECTIONS = (set, frozenset, list, tuple, np.ndarray)
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or cell is pd.NA or cell is pd.NaT or (_is_float(cell) and cell != cell)
+
+
+def as_text(cell: Any) -> str:
+    """Spell a cell as a spreadsheet shows it: 3.0 as '3', a blank as '', a list as JSON."""
+    if isinstance(cell, str):
+        return cell
+    if is_blank(cell):
+        return ""
+    if _is_float(cell):
+        return str(cell).removesuffix(".0")
+    if isinstance(cell, dt.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, (*COLLECTIONS, dict)):
+        return json.dumps(cell, ensure_ascii=False, default=as_json)
+    return str(cell)
+
+
+def as_json(cell: Any) -> Any:
+    """Stand in for a value that the json module cannot write."""
+    if isinstance(cell, np.ndarray | np.generic):
+        return cell.tolist()
+    if isinstance(cell, set | frozenset):
+        return sorted(cell, key=as_text)
+    return None if is_blank(cell) else as_text(cell)
+
+
+def tidy(text: str) -> str:
+    """Drop what a reader cannot see: outer and doubled spaces, and the form of accents."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+
+
+def label_key(text: str) -> str:
+    """Return what all spellings of one label or column name have in common."""
+    return tidy(text.translate(_FULL_WIDTH)).casefold()
+
+
+def commonest(spellings: Mapping[str, int]) -> str:
+    """Pick the most used spelling. Ties go to lower case, whatever the order of the rows."""
+    return max(spellings, key=lambda spelling: (spellings[spelling], spelling))
+
+
+def guard(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unguard(text: str) -> str:
+    """Undo `guard`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+def match_classes(cells: Iterable[Any], classes: Iterable[Any]) -> np.ndarray:
+    """Return the position among `classes` of the class that each cell names, or -1."""
+    names = [as_text(name) for name in classes]
+    exact = {name: position for position, name in enumerate(names)}
+    loose = {label_key(name): position for position, name in enumerate(names)}
+
+    def position(text: str) -> int:
+        key = label_key(unguard(text))
+        # A column of whole numbers with blanks in it comes out of pandas as 3.0.
+        return exact.get(text, loose.get(key, loose.get(re.sub(r"^(-?\d+)\.0+$", r"\1", key), -1)))
+
+    codes, texts = pd.factorize(np.array([as_text(cell) for cell in cells], dtype=object))
+    return np.array([position(text) for text in texts], dtype=np.intp)[codes]
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sort names as text, or by value when all of them are numbers."""
+    ordered = sorted(names)
+    if all(_NUMBER.fullmatch(name) for name in ordered):
+        ordered.sort(key=lambda name: float(name.replace(",", ".")))
+    return ordered
+
+
+def _is_float(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating)

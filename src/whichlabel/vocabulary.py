@@ -1,0 +1,142 @@
+"""From labels to classes: spellings, "not X", and parents in a hierarchy."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import pandas as pd
+
+from whichlabel.errors import InputError, name_some
+from whichlabel.spelling import COLLECTIONS, as_text, commonest, label_key, tidy
+
+_NO_ANSWER = ("", "?")
+
+
+class Vocabulary:
+    """Collects the labels of a table, and says which classes each stands for.
+
+    Classes are held as keys, which all spellings of a label share.
+    """
+
+    def __init__(self, negation: str | None, hierarchy: Any) -> None:
+        self._negation = _negation_pattern(negation)
+        self._spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        self._meanings: dict[str, tuple[bool, str, str]] = {}
+        edges = [
+            (tidy(as_text(parent)), tidy(as_text(child))) for parent, child in _edges(hierarchy)
+        ]
+        self.hierarchy_names = {label_key(name): name for edge in edges for name in edge if name}
+        self._leaves = _leaves_under(edges, self.hierarchy_names)
+        self.classes: set[str] = set()
+
+    def read(self, labels: Iterable[str], count: int) -> tuple[set[str], set[str]]:
+        """Note a cell that occurs `count` times. Return the classes it names, and rules out."""
+        named: set[str] = set()
+        ruled_out: set[str] = set()
+        for label in labels:
+            if label not in self._meanings:
+                self._meanings[label] = self._meaning(label)
+            negated, key, spelling = self._meanings[label]
+            if key not in _NO_ANSWER:
+                self._spellings[key][spelling] += count
+                (ruled_out if negated else named).update(self._leaves.get(key, (key,)))
+        self.classes |= named | ruled_out
+        return named, ruled_out
+
+    def name(self, key: str) -> str:
+        spellings = self._spellings.get(key)
+        return commonest(spellings) if spellings else self.hierarchy_names[key]
+
+    def merged_spellings(self) -> list[str]:
+        """Describe each spelling that was read as another."""
+        return [
+            f"{spelling!r} as {self.name(key)!r}"
+            for key, spellings in sorted(self._spellings.items())
+            for spelling in sorted(spellings)
+            if spelling != self.name(key)
+        ]
+
+    def hints(self) -> list[str]:
+        """Point out classes that were probably meant as something else."""
+        hints = []
+        negated = sorted(key for key in self.classes if key.startswith("not "))
+        if negated and self._negation is None:
+            hints.append(
+                f"Read as ordinary class names: {self._quoted(negated)}. If 'not X' means every "
+                "class but X, pass --negation not (in Python, negation='not')."
+            )
+        dotted = sorted(
+            key for key in self.classes if key[-1] in ".?!" and key[:-1].strip() in self.classes
+        )
+        if dotted:
+            hints.append(
+                f"Read as classes of their own, apart from the same names without the last mark: "
+                f"{self._quoted(dotted)}. If they are the same, correct those cells."
+            )
+        if self._leaves and not self._leaves.keys() & self._spellings.keys():
+            hints.append(
+                "No label is a parent in the hierarchy, so it changed nothing. It should list "
+                "the parent first and the child second."
+            )
+        return hints
+
+    def _quoted(self, keys: list[str]) -> str:
+        return name_some(repr(self.name(key)) for key in keys)
+
+    def _meaning(self, label: str) -> tuple[bool, str, str]:
+        spelling = tidy(label)
+        negation = self._negation.match(spelling) if self._negation else None
+        if negation:
+            spelling = spelling[negation.end() :]
+        return bool(negation), label_key(spelling), spelling
+
+
+def _negation_pattern(negation: str | None) -> re.Pattern[str] | None:
+    if negation is None:
+        return None
+    if not isinstance(negation, str) or not negation.strip():
+        raise InputError(f"The negation is {negation!r}. Give a word or a sign, such as 'not'.")
+    word = negation.strip()
+    gap = " +" if word[-1].isascii() and word[-1].isalnum() else " *"
+    return re.compile(rf"{re.escape(word)}{gap}(?=\S)", re.IGNORECASE)
+
+
+def _edges(hierarchy: Any) -> list[tuple[Any, Any]]:
+    if hierarchy is None:
+        return []
+    if isinstance(hierarchy, Mapping):
+        return [
+            (parent, child)
+            for parent, children in hierarchy.items()
+            for child in (children if isinstance(children, COLLECTIONS) else [children])
+        ]
+    if isinstance(hierarchy, pd.DataFrame):
+        by_name = {label_key(str(name)): name for name in hierarchy.columns}
+        if {"parent", "child"} <= by_name.keys():
+            hierarchy = hierarchy[[by_name["parent"], by_name["child"]]]
+        hierarchy = hierarchy.to_numpy()
+    pairs = list(hierarchy) if isinstance(hierarchy, Iterable) else [hierarchy]
+    if not all(isinstance(pair, COLLECTIONS) and len(pair) == 2 for pair in pairs):
+        raise InputError(
+            "A hierarchy is (parent, child) pairs, a table of those two columns, or a dict from "
+            "each parent to its children. whichlabel.read_table also takes the path of a file."
+        )
+    return [(parent, child) for parent, child in pairs]
+
+
+def _leaves_under(edges: list[tuple[str, str]], names: dict[str, str]) -> dict[str, set[str]]:
+    children = defaultdict(set)
+    for parent, child in edges:
+        if parent and child and label_key(parent) != label_key(child):
+            children[label_key(parent)].add(label_key(child))
+    try:
+        bottom_up = [key for key in TopologicalSorter(children).static_order() if key in children]
+    except CycleError as error:
+        circle = " > ".join(names[key] for key in reversed(error.args[1]))
+        raise InputError(f"The hierarchy runs in a circle: {circle}. Remove one link.") from None
+    leaves: dict[str, set[str]] = {}
+    for parent in bottom_up:
+        leaves[parent] = set().union(*(leaves.get(child, {child}) for child in children[parent]))
+    return leaves
