@@ -1,0 +1,1 @@
+"""The parts of the default model: views, experts, their mixture, and refinement."""

@@ -1,0 +1,104 @@
+"""Kernel ridge experts: which to try, how large to make them, and what a model keeps of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whichlabel.numerics.distances import Frame, mean_distance
+from whichlabel.numerics.ensemble import views
+from whichlabel.numerics.ensemble.learned_views import discriminant_map, gradient_map
+from whichlabel.numerics.ensemble.views import View
+from whichlabel.numerics.kernels import Kernel
+from whichlabel.numerics.metrics import pmsi_components
+from whichlabel.numerics.ridge import KernelFunction, KernelRidge
+
+_GRADIENT_SAMPLE = 2000
+_PMSI_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """A kernel, its width in mean distances, and the ridge penalty."""
+
+    name: str
+    shape: str
+    width: float
+    penalty: float
+
+
+WIDE = Smoothing("wide RBF", "rbf", 1.0, 0.05)
+NARROW = Smoothing("narrow RBF", "rbf", 0.5, 0.1)
+PEAKED = Smoothing("exponential", "exponential", 1.0, 0.05)
+
+Plan = tuple[View, Smoothing]
+
+
+@dataclass(frozen=True)
+class FittedExpert:
+    """All that prediction needs of an expert."""
+
+    view: View
+    frame: Frame
+    function: KernelFunction
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return self.function(self.frame.place(self.view(X), np.float64))
+
+
+class Expert:
+    """One view and one smoothing, factored for the training rows."""
+
+    def __init__(self, X: np.ndarray, plan: Plan, rank: int | None) -> None:
+        self.view, smoothing = plan
+        self.name = f"{self.view.name}, {smoothing.name}"
+        seen = self.view(X)
+        self._frame = Frame.of(seen)
+        points = self._frame.place(seen)
+        del seen
+        kernel = Kernel(smoothing.shape, smoothing.width * mean_distance(points))
+        self._ridge = KernelRidge(points, kernel, smoothing.penalty, rank)
+
+    def __call__(self, targets: np.ndarray) -> np.ndarray:
+        return self._ridge.leave_one_out(targets)
+
+    def fitted(self, targets: np.ndarray) -> FittedExpert:
+        return FittedExpert(self.view, self._frame, self._ridge.function(targets))
+
+
+def fixed_plans(X: np.ndarray) -> list[Plan]:
+    """Return the experts whose views need no labels."""
+    standard = views.standardised(X)
+    plans = [
+        (views.ranked(standard, X), NARROW),
+        (views.half_scaled(standard), WIDE),
+        (views.directions(standard), WIDE),
+    ]
+    if X.shape[1] <= min(len(X) // 2, views.MOST_PROJECTED_FEATURES):
+        plans.append((views.whitened(standard, X), WIDE))
+    return plans
+
+
+def learned_plans(
+    X: np.ndarray, view: View, guesses: np.ndarray, rng: np.random.Generator
+) -> list[Plan]:
+    """Return two experts whose metrics are learned from the guesses, on top of `view`."""
+    n, d = X.shape
+    if d > views.MOST_PROJECTED_FEATURES:
+        return []
+    seen = view(X)
+    plans = [(view.then("discriminant", discriminant_map(seen, guesses)), WIDE)]
+    components = None
+    # PMSI estimates d² numbers freely. With fewer rows than that it memorises the guesses.
+    if d * d <= min(n, _PMSI_SAMPLE):
+        rows = spread_sample(n, _PMSI_SAMPLE)
+        picks = guesses[rows].argmax(axis=1)[:, None] == np.arange(guesses.shape[1])
+        components = pmsi_components(seen[rows], picks)
+    if components is not None:
+        return [*plans, (view.then("PMSI", components.T), PEAKED)]
+    rows = spread_sample(n, _GRADIENT_SAMPLE)
+    return [*plans, (view.then("gradients", gradient_map(seen[rows], guesses[rows], rng)), PEAKED)]
+
+
+def spread_sample(n_rows: int, most: int) -> np.ndarray:
+    """Return at most `most` evenly spaced row numbers."""
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(int)

@@ -1,0 +1,97 @@
+"""Self-training in which no row can confirm its own guess."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from whichlabel import progress
+from whichlabel.numerics.budget import row_blocks
+from whichlabel.numerics.ensemble import diagnosis
+from whichlabel.numerics.ensemble.balancing import CandidateCells
+from whichlabel.numerics.ensemble.mixing import blend, class_prior, fit_weights
+from whichlabel.numerics.parallel import map_threads
+from whichlabel.numerics.probability import softmax
+
+HeldOut = Callable[[np.ndarray], np.ndarray]
+"""Given n × q targets, predicts each row without that row's own target."""
+
+_PLAIN_ROUNDS = 4
+# Rows that share a context confirm one another, so their final odds are taken to this power.
+_CONTEXT_DISCOUNT = 0.75
+
+
+class Refinement:
+    """Alternates held-out predictions from the guesses and new guesses from the predictions."""
+
+    def __init__(self, mask: np.ndarray, experts: Sequence[HeldOut], miss_rate: float = 0) -> None:
+        self.mask, self.miss_rate, self.experts = mask, miss_rate, list(experts)
+        self.cells = CandidateCells(mask)
+        self.weights = np.tile([2 / len(experts), 0], (len(experts), 1))
+        self.guesses = self.posterior = class_prior(mask, 0)
+        self.logits = np.zeros_like(self.guesses)
+        self.balance = diagnosis.PLAIN
+        self.context = 0.0
+        self.identifiable = True
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each expert's share of the total weight."""
+        totals = self.weights.sum(axis=1)
+        return totals / totals.sum() if totals.any() else np.full(len(totals), 1 / len(totals))
+
+    def start(self, smooth: HeldOut) -> None:
+        """Run the first rounds, and choose the balance from what they show."""
+        self.step()
+        self.identifiable = not diagnosis.is_blind(self.posterior, self.mask)
+        if diagnosis.is_crowded(self.logits, self.posterior, self.mask):
+            self.identifiable, self.balance = False, diagnosis.CAUTIOUS
+        else:
+            self.run(_PLAIN_ROUNDS - 1)
+            self.context = diagnosis.context_share(self.posterior, self.mask, smooth)
+            self.balance = diagnosis.balance_for(self.context)
+        if self.balance != diagnosis.PLAIN:
+            # Classes swallowed in the plain rounds would be slow to come back.
+            self.guesses = self.posterior = class_prior(self.mask, 0)
+            self.run(2)
+
+    def run(self, rounds: int) -> None:
+        """Run rounds until the guesses settle."""
+        for _ in progress.track(range(rounds), "Refining guesses", rounds):
+            before = self.guesses
+            self.step()
+            if np.array_equal(before, self.guesses):
+                return
+
+    def step(self) -> None:
+        outputs = [expert(self.guesses) for expert in self.experts]
+        self.weights = fit_weights(outputs, self.mask, self.miss_rate, self.weights)
+
+        def fill(rows: slice) -> None:
+            self.logits[rows] = blend([output[rows] for output in outputs], self.weights)
+
+        map_threads(fill, row_blocks(len(self.mask), 16 * self.mask.shape[1]))
+        self.guesses = self.posterior = self.cells.posterior(
+            self.logits, self.posterior, self.balance
+        )
+        if self.miss_rate:
+            outside = self.outside(self.miss_rate)
+            self.guesses = outside + (1 - outside.sum(axis=1, keepdims=True)) * self.posterior
+
+    def outside(self, miss_rate: float) -> np.ndarray:
+        """Return each row's probability of each class that is not among its candidates."""
+        with np.errstate(divide="ignore"):
+            prior = np.log(class_prior(self.mask, miss_rate))
+        return softmax(self.balance.trust * self.logits + prior) * ~self.mask
+
+    def keep(self, chosen: np.ndarray) -> None:
+        """Drop all experts but those at the given positions."""
+        self.experts = [self.experts[index] for index in chosen]
+        self.weights = self.weights[chosen]
+
+    def add(self, experts: Sequence[HeldOut]) -> None:
+        self.experts += experts
+        self.weights = np.vstack([self.weights, np.zeros((len(experts), 2))])
+
+    def calibrated(self) -> np.ndarray:
+        """Return weights over the candidates whose odds allow for shared context."""
+        return self.posterior ** (_CONTEXT_DISCOUNT if self.balance.company else 1)

@@ -1,0 +1,116 @@
+"""The default model's training, from arrays to fitted experts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whichlabel import progress
+from whichlabel.numerics import budget
+from whichlabel.numerics.ensemble import views
+from whichlabel.numerics.ensemble.experts import (
+    Expert,
+    FittedExpert,
+    Plan,
+    fixed_plans,
+    learned_plans,
+    spread_sample,
+)
+from whichlabel.numerics.ensemble.refinement import Refinement
+from whichlabel.numerics.inverse import ExactInverse
+from whichlabel.numerics.parallel import map_threads
+from whichlabel.numerics.regional_inverse import RegionalInverse
+from whichlabel.numerics.ridge import affordable_rank
+
+_MOST_EXACT_ROWS = 6000
+_FULL_RANK = 2048
+_SCREENING_ROWS = 3000
+_LEAST_SHARE = 0.03
+_EXACT_EXPERTS = 6
+_REGIONAL_EXPERTS = 3
+_ROUNDS_BEFORE_METRICS = 3
+_ROUNDS_AFTER_METRICS = 3
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The experts that earned a weight, and the refinement as it ended."""
+
+    names: list[str]
+    experts: list[FittedExpert]
+    refinement: Refinement
+
+
+def choose_rank(n_rows: int, n_features: int, n_classes: int) -> tuple[int | None, bool]:
+    """Return the experts' rank (None is exact), and whether the memory budget lowered it."""
+    reserved = 4 * n_rows * (8 * n_classes + 4 * n_features)
+    least = reserved + _REGIONAL_EXPERTS * RegionalInverse.bytes_needed(n_rows, 64)
+    is_small = n_rows <= _MOST_EXACT_ROWS
+    if is_small and budget.fits(reserved + _EXACT_EXPERTS * ExactInverse.bytes_needed(n_rows)):
+        return None, False
+    budget.require(least, f"The default model on {n_rows:,} rows", "use the method pmsi+pl-knn")
+    allowance = (budget.current_budget() - reserved) / _REGIONAL_EXPERTS
+    rank = affordable_rank(n_rows, allowance, _FULL_RANK)
+    return rank, is_small or rank < _FULL_RANK
+
+
+def content_order(X: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Order rows by what they hold, so that samples and sums ignore the order they came in."""
+    height = np.einsum("ij,j->i", views.standardised(X)(X), rng.standard_normal(X.shape[1]))
+    return np.lexsort([*np.packbits(mask, axis=1).T, height])
+
+
+def train(
+    X: np.ndarray, mask: np.ndarray, miss_rate: float, rank: int | None, rng: np.random.Generator
+) -> Trained:
+    """Refine with the fixed views, learn metrics from the result, and refine again."""
+    plans = fixed_plans(X)
+    if rank is not None:
+        plans = _screen(X, mask, plans, rank)
+    refinement = Refinement(mask, _build(X, plans, rank), miss_rate)
+    refinement.start(smooth=lambda targets: _smooth(refinement, targets))
+    refinement.run(_ROUNDS_BEFORE_METRICS)
+
+    _drop_weak(refinement, most=_EXACT_EXPERTS - 2 if rank is None else _REGIONAL_EXPERTS - 2)
+    best_view = _experts(refinement)[0].view
+    refinement.add(_build(X, learned_plans(X, best_view, refinement.guesses, rng), rank))
+    refinement.run(_ROUNDS_AFTER_METRICS if refinement.identifiable else 1)
+
+    _drop_weak(refinement, most=_EXACT_EXPERTS)
+    names = [expert.name for expert in _experts(refinement)]
+    fitted = [expert.fitted(refinement.guesses) for expert in _experts(refinement)]
+    refinement.experts.clear()
+    return Trained(names, fitted, refinement)
+
+
+def _build(X: np.ndarray, plans: list[Plan], rank: int | None) -> list[Expert]:
+    if rank is None:
+        return map_threads(lambda plan: Expert(X, plan, rank), plans, "Fitting experts")
+    return [Expert(X, plan, rank) for plan in progress.track(plans, "Fitting experts", len(plans))]
+
+
+def _screen(X: np.ndarray, mask: np.ndarray, plans: list[Plan], rank: int) -> list[Plan]:
+    """Try every view on a sample, and keep the best two for the full data."""
+    rows = spread_sample(len(X), min(_SCREENING_ROWS, 2 * rank))
+    trial = Refinement(mask[rows], _build(X[rows], plans, None))
+    trial.run(2)
+    return [plans[index] for index in _strongest(trial, most=2)]
+
+
+def _experts(refinement: Refinement) -> list[Expert]:
+    return [expert for expert in refinement.experts if isinstance(expert, Expert)]
+
+
+def _strongest(refinement: Refinement, most: int) -> np.ndarray:
+    order = np.argsort(-refinement.shares, kind="stable")[:most]
+    return order[refinement.shares[order] >= _LEAST_SHARE]
+
+
+def _drop_weak(refinement: Refinement, most: int) -> None:
+    refinement.keep(_strongest(refinement, most))
+
+
+def _smooth(refinement: Refinement, targets: np.ndarray) -> np.ndarray:
+    total = np.zeros_like(targets)
+    for expert, share in zip(refinement.experts, refinement.shares.tolist(), strict=True):
+        total += share * expert(targets)
+    return total
