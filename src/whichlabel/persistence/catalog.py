@@ -20,6 +20,11 @@ OWN = {
     "Kernel": "whichlabel.numerics.kernels:Kernel",
     "KernelFunction": "whichlabel.numerics.ridge:KernelFunction",
     "Split": "whichlabel.numerics.partition:Split",
+    "View": "whichlabel.numerics.ensemble.views:View",
+    "FittedExpert": "whichlabel.numerics.ensemble.experts:FittedExpert",
+    "SVMBank": "whichlabel.numerics.svm_bank:SVMBank",
+    "LinearMap": "whichlabel.numerics.linear:LinearMap",
+    "LearnerBank": "whichlabel.classifiers.binary_learners:LearnerBank",
 }
 # These predict from their documented attributes alone, which outlive scikit-learn's releases.
 SCIKIT_LEARN = {
