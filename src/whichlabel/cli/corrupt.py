@@ -1,0 +1,98 @@
+"""`whichlabel corrupt`"""
+
+import shlex
+from typing import Any
+
+import click
+
+from whichlabel.cli import options, outputs, terminal
+from whichlabel.cli.table_options import table_options
+from whichlabel.errors import InputError
+
+
+@click.command("corrupt")
+@click.argument("file")
+@options.output("NAME.corrupted.EXT in the current folder")
+@click.option(
+    "-p",
+    "--p",
+    type=click.FloatRange(0, 1),
+    default=1.0,
+    show_default=True,
+    metavar="SHARE",
+    help="The share of rows that get false candidates.",
+)
+@click.option(
+    "-r",
+    "--r",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="How many false candidates each of those rows gets.",
+)
+@click.option(
+    "--epsilon",
+    type=click.FloatRange(0, 1),
+    metavar="RATE",
+    help="Couple each class to one other, which joins it with this probability.",
+)
+@options.seed
+@options.as_json
+@table_options
+def command(
+    file: str,
+    reading: dict[str, Any],
+    output: str | None,
+    p: float,
+    r: int,
+    epsilon: float | None,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Make candidate sets from true labels, by the controlled protocol of the PALOC paper.
+
+    Writes every row and column of FILE unchanged, plus a column named candidates. Name the column
+    of true labels with --labels or --truth; ARFF and npz files need neither.
+    """
+    import pandas as pd
+
+    from whichlabel.cells import join_candidates
+    from whichlabel.datasets.corruption import corrupt
+    from whichlabel.io.writing import write_table
+
+    output = output or outputs.default_name(file, "corrupted")
+    table = _read_true_labels(file, reading)
+    outputs.check(output, {}, table.inputs, as_json)
+    y = corrupt(table.y, p, r, epsilon, seed)
+    write_table(
+        output, table.grid, pd.DataFrame({"candidates": join_candidates(y)}), inputs=table.inputs
+    )
+
+    sizes = y.sum(axis=1)
+    ambiguous = int((sizes > 1).sum())
+    terminal.say(f"{ambiguous:,} of {len(y):,} rows now have {r + 1} candidates of {y.shape[1]}.")
+    if output != "-":
+        words = [output, "--labels", "candidates", "--truth", table.label_columns[0]]
+        terminal.say(f"Wrote {output}. Now try:\n  whichlabel resolve {shlex.join(words)}")
+    if as_json:
+        figures = {"rows": len(y), "classes": y.shape[1], "ambiguous": ambiguous}
+        settings = {"p": p, "r": r, "epsilon": epsilon, "seed": seed, "output": output}
+        terminal.print_json(figures | {"mean_candidates": sizes.mean()} | settings)
+
+
+def _read_true_labels(file: str, reading: dict[str, Any]) -> Any:
+    from whichlabel.io.table import read_table
+
+    if "truth" in reading:
+        reading = {**reading, "labels": reading["truth"], "truth": None}
+    table = read_table(file, **reading)
+    for notice in table.notices:
+        terminal.notice(notice, serious=False)
+    unsure = table.y.index[table.y.sum(axis=1) > 1]
+    if len(unsure):
+        raise InputError(
+            f"{table.grid.name}, {table.grid.place(unsure[0])}: {table.label_columns[0]!r} is "
+            "blank or has several candidates. Name a column with one true label per row (--truth)."
+        )
+    return table

@@ -1,0 +1,116 @@
+"""What `compare` and `reproduce` share: their options, the store, and printing figures."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from whichlabel.cli import options, terminal
+from whichlabel.errors import InputError
+
+if TYPE_CHECKING:
+    from whichlabel.evaluation.results import Results
+
+SUFFIXES = {"table": ".txt", "csv": ".csv", "json": ".json", "markdown": ".md", "latex": ".tex"}
+
+_OPTIONS = (
+    click.option(
+        "--folds",
+        type=click.IntRange(2),
+        default=10,
+        show_default=True,
+        metavar="N",
+        help="The number of shuffled folds.",
+    ),
+    click.option(
+        "--format",
+        "form",
+        type=click.Choice(list(SUFFIXES), case_sensitive=False),
+        help="How to write the figures.  [default: table]",
+    ),
+    options.as_json,
+    click.option(
+        "--store",
+        metavar="DIR",
+        help="Keep finished folds here, so that the same command resumes where it stopped.  "
+        "[default: ~/.cache/whichlabel/folds]",
+    ),
+    click.option("--no-store", is_flag=True, help="Fit every fold afresh, and keep none."),
+    click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address."),
+    options.seed,
+    options.jobs,
+    options.memory_budget,
+)
+
+
+def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def test_option(default: str) -> Callable[..., Any]:
+    return click.option(
+        "--test",
+        type=click.Choice(["paired", "two-sample", "nadeau-bengio"], case_sensitive=False),
+        help=f"The t-test behind the •/◦ marks, at the level 0.05.  [default: {default}]",
+    )
+
+
+def choose_format(form: str | None, as_json: bool) -> str | None:
+    if as_json and form not in (None, "json"):
+        raise InputError(f"--json and --format {form} disagree. Give one of them.")
+    return "json" if as_json else form
+
+
+def choose_store(store: str | None, no_store: bool) -> Path | None:
+    if no_store and store:
+        raise InputError("--store and --no-store disagree. Give one of them.")
+    if store:
+        if Path(store).is_file():
+            raise InputError(f"{store} is a file. Give --store a folder.")
+        return Path(store)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return None if no_store else cache / "whichlabel" / "folds"
+
+
+@contextmanager
+def resumable(store: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if store:
+            terminal.say(f"The finished folds are in {store}. Run the same command to resume.")
+        raise
+
+
+def render(results: Results, form: str) -> str:
+    return f"{results}\n" if form == "table" else getattr(results, f"to_{form}")()
+
+
+def write(results: Results, form: str, path: str | Path, inputs: Sequence[Any] = ()) -> None:
+    from whichlabel.io.atomic import atomic_write
+
+    with atomic_write(path, inputs=inputs) as file:
+        file.write(render(results, form).encode())
+
+
+def finish(results: Results, form: str | None, store: Path | None) -> None:
+    """Print the figures in `form`, if any, and what the reader would otherwise miss."""
+    if form:
+        click.echo(render(results, form).encode(), nl=False)
+    if form != "table":
+        for (data, method), error in results.failures.items():
+            terminal.notice(f"{method} failed on {data}: {error}")
+    if results.stored_folds:
+        terminal.notice(
+            f"{results.stored_folds:,} folds came from {store}; --no-store fits them afresh.",
+            serious=False,
+        )
+    if results.to_frame()["error"].notna().all():
+        raise InputError("Every method failed, for the reasons given above.")

@@ -1,0 +1,1 @@
+"""Cross-validated comparisons of methods, and the experiments of both papers."""

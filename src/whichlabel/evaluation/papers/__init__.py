@@ -1,0 +1,1 @@
+"""The experiments of the PMSI and PALOC papers, beside their published figures."""

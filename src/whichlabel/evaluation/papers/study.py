@@ -1,0 +1,213 @@
+"""What the two reproductions share: choosing data, running, and our figure beside the paper's."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from whichlabel.errors import InputError, warn
+from whichlabel.evaluation import significance
+from whichlabel.evaluation.benchmark import Benchmark, make_benchmark
+from whichlabel.evaluation.experiment import Cell, Resources, cross_validate
+from whichlabel.evaluation.papers.folder import find_files, name_key
+from whichlabel.evaluation.papers.published import Printed
+from whichlabel.evaluation.results import Results
+from whichlabel.evaluation.significance import Verdict
+from whichlabel.evaluation.tables import FigureTable
+from whichlabel.io.table import Table, read_table
+
+# The most rows × classes of a data set that --quick takes.
+_QUICK_SIZE = 50_000
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which of a paper's experiments to run. An empty filter lets everything through."""
+
+    folder: Path
+    datasets: Sequence[str] = ()
+    parts: Sequence[str] = ()
+    configurations: Sequence[str] = ()
+    quick: bool = False
+    folds: int = 10
+    seed: int = 0
+    test: str | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Percentages against one setting: for each panel's title, the points of each named line."""
+
+    name: str
+    title: str
+    x_label: str
+    panels: dict[str, dict[str, dict[float, float]]]
+    columns: int = 3
+
+
+class Study(Results):
+    """A paper's experiments. A subclass plans the cells, and lays out their tables and charts."""
+
+    test: ClassVar[str]
+    """The significance test that the paper uses."""
+    protocol: ClassVar[str]
+    """What the reproduction assumes where the paper is silent."""
+    parts: ClassVar[dict[str, tuple[str, ...]]]
+    """The data sets of each part of the paper."""
+    printed: ClassVar[dict[str, dict[Cell, Printed]]]
+    """The published cells of each measure."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__({}, scope.test or self.test)
+        self.scope = scope
+        self.skipped: dict[str, str] = {}
+        self._benchmarks: dict[str, Benchmark] = {}
+        self._models: dict[Cell, Any] = {}
+        self._references: dict[Cell, str] = {}
+        self._data = self._read(self._wanted())
+        self._plan()
+
+    @abstractmethod
+    def _plan(self) -> None:
+        """Fill in the benchmarks, each cell's model, and the method that it is tested against."""
+
+    @abstractmethod
+    def charts(self) -> list[Chart]: ...
+
+    def describe_plan(self) -> str:
+        fits = len(self._models) * self.scope.folds
+        return " ".join(
+            [f"Up to {fits:,} fits on {', '.join(self._data)}.", *self._describe_skipped()]
+        )
+
+    def run(self, resources: Resources) -> Self:
+        self._outcomes = cross_validate(self._benchmarks, self._models, resources)
+        return self
+
+    def _names(self, part: str) -> list[str]:
+        """Return the data sets on which a part runs."""
+        if self.scope.parts and part not in self.scope.parts:
+            return []
+        return [name for name in self.parts[part] if name in self._data]
+
+    def _wanted(self) -> list[str]:
+        if unknown := [part for part in self.scope.parts if part not in self.parts]:
+            raise InputError(
+                f"This paper has no part {unknown[0]!r}. It has: {', '.join(self.parts)}."
+            )
+        names = {
+            name_key(n): n for part in self.scope.parts or self.parts for n in self.parts[part]
+        }
+        if unknown := [name for name in self.scope.datasets if name_key(name) not in names]:
+            raise InputError(
+                f"These experiments use no data set {unknown[0]!r}. "
+                f"They use: {', '.join(names.values())}."
+            )
+        chosen = set(map(name_key, self.scope.datasets)) or names
+        return [name for key, name in names.items() if key in chosen]
+
+    def _read(self, names: list[str]) -> dict[str, Table]:
+        files, data = find_files(self.scope.folder, names), {}
+        self.skipped = {name: f"not in {self.scope.folder}" for name in names if name not in files}
+        for name, path in files.items():
+            try:
+                data[name] = _read_with_truth(path)
+            except InputError as error:
+                self.skipped[name] = "unreadable"
+                warn(f"{name} is skipped. {error}")
+        if not data:
+            raise InputError(
+                f"{self.scope.folder} holds none of {', '.join(names)} in a readable form. Give "
+                "--data the folder with their .mat, ARFF or npz files, each named after its set."
+            )
+        if self.scope.quick and not self.scope.datasets:
+            most = max(_QUICK_SIZE, min(table.y.size for table in data.values()))
+            self.skipped |= {n: "large for --quick" for n, t in data.items() if t.y.size > most}
+        return {name: table for name, table in data.items() if name not in self.skipped}
+
+    def _add_benchmark(self, name: str, X: Any, y: Any, truth: Any) -> None:
+        self._benchmarks[name] = make_benchmark(
+            X, y, truth, cv=self.scope.folds, random_state=self.scope.seed
+        )
+
+    def _add_real_benchmarks(self) -> None:
+        for name in dict.fromkeys([*self._names("real"), *self._names("sensitivity")]):
+            table = self._data[name]
+            self._add_benchmark(name, table.X, table.y, table.truth)
+
+    def _verdict(self, cell: Cell, measure: str) -> Verdict | None:
+        if cell not in self._references or measure not in self.printed:
+            return None
+        reference = self._outcomes[cell[0], self._references[cell]]
+        return significance.judge(reference, self._outcomes[cell], measure, self._test)
+
+    def _record(self, cell: Cell, measure: str) -> dict[str, Any]:
+        printed = self.printed.get(measure, {}).get(cell)
+        return super()._record(cell, measure) | {
+            "paper_mean": round(printed.mean / 100, 4) if printed else None,
+            "paper_std": round(printed.std / 100, 4) if printed else None,
+            "paper_mark": printed.mark if printed else None,
+        }
+
+    def _summary(self) -> dict[str, Any]:
+        tables = [vars(table) for table in self._tables()]
+        return {"folds": self.scope.folds, "skipped": self.skipped, "tables": tables}
+
+    def _describe_skipped(self) -> list[str]:
+        reasons: dict[str, list[str]] = {}
+        for name, reason in self.skipped.items():
+            reasons.setdefault(reason, []).append(name)
+        return [f"Skipped ({reason}): {', '.join(names)}." for reason, names in reasons.items()]
+
+    def _notes(self) -> list[str]:
+        return [
+            f"{self.scope.folds} shuffled folds, seed {self.scope.seed}. {self.protocol}",
+            *self._describe_skipped(),
+            *super()._notes(),
+        ]
+
+    def _percent(self, cell: Cell, measure: str) -> float:
+        return 100 * self._outcomes[cell].mean(measure)
+
+    def _accuracy_table(
+        self, title: str, methods: Sequence[str], measure: str, reference: str
+    ) -> FigureTable:
+        names = self._names("real")
+        rows = [
+            [method, *(text for name in names for text in self._pair((name, method), measure))]
+            for method in methods
+        ]
+        header = ["Method", *(text for name in names for text in (name, "paper"))]
+        return FigureTable(title, header, rows, [significance.explain_marks(reference, self._test)])
+
+    def _pair(self, cell: Cell, measure: str) -> tuple[str, str]:
+        ours = self._cell(cell, measure)
+        printed = self.printed[measure].get(cell)
+        return ours, f"{_as_printed(printed.mean)} {printed.mark}" if printed else "–"
+
+    def _shape_table(
+        self, title: str, names: Sequence[str], printed: Mapping[str, Sequence[float]], *sizes: str
+    ) -> FigureTable:
+        """`sizes` are the figures of the candidate sets to show: 'min', 'max' or 'mean'."""
+        rows = []
+        for name in names:
+            table = self._data[name]
+            counts = table.y.sum(axis=1)
+            ours = [*table.X.shape, table.y.shape[1], *(counts.agg(size) for size in sizes)]
+            pairs = zip(ours, printed[name], strict=True)
+            rows.append([name, *(f"{round(a, 2):,g} ({b:,g})" for a, b in pairs)])
+        header = ["Data set", "Rows", "Features", "Classes"]
+        header += [f"{size.capitalize()} candidates" for size in sizes]
+        return FigureTable(f"{title} (the paper's figure in brackets)", header, rows)
+
+
+def _as_printed(mean: float) -> str:
+    return f"{mean:.2f}".removesuffix("0")
+
+
+def _read_with_truth(path: Path) -> Table:
+    table = read_table(path)
+    if table.truth is None and (table.y.sum(axis=1) > 1).any():
+        raise InputError(f"{path} has no true labels to score against. Use a copy with `target`.")
+    return table

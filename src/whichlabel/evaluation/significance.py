@@ -1,0 +1,66 @@
+"""Whether one method beats another on the same folds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from whichlabel.evaluation.experiment import Outcome
+
+LEVEL = 0.05
+TESTS = {
+    "paired": "paired t-test",
+    "two-sample": "two-sample t-test",
+    "nadeau-bengio": "paired t-test with the Nadeau–Bengio correction",
+}
+MARKS = {"win": "•", "tie": "", "loss": "◦"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`result` is 'win', 'tie' or 'loss', as the reference method sees it."""
+
+    result: str
+    p_value: float
+
+
+def p_value(first: np.ndarray, second: np.ndarray, test: str, test_ratio: float) -> float:
+    """Return the two-sided p-value. `test_ratio` is test rows per training row."""
+    n, differences = len(first), first - second
+    if test == "two-sample":
+        variance, freedom = (first.var(ddof=1) + second.var(ddof=1)) / n, 2 * n - 2
+    else:
+        # Folds share most of their training rows, so their scores vary less than new data would.
+        overlap = test_ratio if test == "nadeau-bengio" else 0
+        variance, freedom = differences.var(ddof=1) * (1 / n + overlap), n - 1
+    if variance == 0:
+        return float(differences.mean() == 0)
+    return float(2 * stats.t.sf(abs(differences.mean()) / np.sqrt(variance), freedom))
+
+
+def judge(reference: Outcome, rival: Outcome, measure: str, test: str) -> Verdict | None:
+    """Return None where a method failed, or too few folds have a score."""
+    if measure not in reference.scores or measure not in rival.scores:
+        return None
+    scores = np.array([reference.scores[measure], rival.scores[measure]])
+    first, second = scores[:, ~np.isnan(scores).any(axis=0)]
+    if len(first) < 2:
+        return None
+    p = p_value(first, second, test, reference.test_ratio)
+    if p >= LEVEL:
+        return Verdict("tie", p)
+    return Verdict("win" if first.mean() > second.mean() else "loss", p)
+
+
+def count_results(verdicts: Iterable[Verdict | None]) -> dict[str, int]:
+    results = [verdict.result for verdict in verdicts if verdict]
+    return {result: results.count(result) for result in MARKS}
+
+
+def win_tie_loss(verdicts: Iterable[Verdict | None]) -> str:
+    return "/".join(map(str, count_results(verdicts).values()))
+
+
+def explain_marks(reference: str, test: str) -> str:
+    return f"•/◦: {reference} is significantly better/worse ({TESTS[test]} at {LEVEL})."

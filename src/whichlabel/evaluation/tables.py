@@ -1,0 +1,122 @@
+"""Tables of figures as plain text, Markdown, LaTeX or CSV. Any cell may hold a user's text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rich.cells import cell_len
+
+from whichlabel.evaluation.experiment import Outcome
+from whichlabel.evaluation.measures import SECONDS
+from whichlabel.evaluation.significance import MARKS, Verdict
+from whichlabel.spelling import guard
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "₀": "$_0$"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "•": r"$\bullet$", "◦": r"$\circ$", "×": r"$\times$"}
+    | {"μ": r"$\mu$", "ε": r"$\epsilon$"}
+)
+_MARKDOWN = str.maketrans(
+    {character: f"\\{character}" for character in "\\`*_[]|~$#"}
+    | {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+)
+
+
+@dataclass(frozen=True)
+class FigureTable:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+
+def figure_cell(outcome: Outcome, measure: str, verdict: Verdict | None = None) -> str:
+    """Write mean ± std over the folds, with the test's mark."""
+    if outcome.error:
+        return "failed"
+    scale, digits = (1, 2) if measure == SECONDS else (100, 1)
+    mean, std = scale * outcome.mean(measure), scale * outcome.std(measure)
+    if np.isnan(mean):
+        return "–"
+    spread = "" if np.isnan(std) else f" ± {std:.{digits}f}"
+    return f"{mean:.{digits}f}{spread} {MARKS[verdict.result] if verdict else ''}".strip()
+
+
+def to_text(tables: Iterable[FigureTable], notes: Sequence[str] = ()) -> str:
+    blocks = []
+    for table in tables:
+        header, *rows = _cells(table, {})
+        widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+        lines = [
+            "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(row, widths, strict=True))
+            for row in (header, ["─" * width for width in widths], *rows)
+        ]
+        blocks.append([table.title, *map(str.rstrip, lines), *map(_one_line, table.notes)])
+    return _joined([*blocks, [*map(_one_line, notes)]])
+
+
+def to_markdown(tables: Iterable[FigureTable], notes: Sequence[str] = ()) -> str:
+    blocks = []
+    for table in tables:
+        header, *rows = _cells(table, _MARKDOWN)
+        blocks.append([f"### {_one_line(table.title).translate(_MARKDOWN)}"])
+        blocks.append([f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)])
+        blocks += [[_one_line(note).translate(_MARKDOWN)] for note in table.notes]
+    return _joined(blocks + [[_one_line(note).translate(_MARKDOWN)] for note in notes])
+
+
+def to_latex(tables: Iterable[FigureTable], notes: Sequence[str] = ()) -> str:
+    """Write `table` environments that need no package. The closing notes become comments."""
+    blocks = []
+    for table in tables:
+        header, *rows = (" & ".join(row) + r" \\" for row in _cells(table, _LATEX))
+        caption = _one_line(" ".join([f"{table.title}.", *table.notes])).translate(_LATEX)
+        blocks.append(
+            [
+                r"\begin{table}",
+                r"\centering",
+                rf"\caption{{{caption}}}",
+                rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
+                *(r"\hline", header, r"\hline", *rows, r"\hline"),
+                r"\end{tabular}",
+                r"\end{table}",
+            ]
+        )
+    return _joined([*blocks, [f"% {_one_line(note).translate(_LATEX)}" for note in notes]])
+
+
+def to_csv(records: Sequence[dict[str, Any]]) -> str:
+    """Write a line per record. Text cannot run as a formula, and NaN is left blank."""
+    stream = io.StringIO()
+    names = dict.fromkeys(name for record in records for name in record)
+    writer = csv.DictWriter(stream, list(names), lineterminator="\n")
+    writer.writeheader()
+    for record in records:
+        writer.writerow({name: _csv_cell(value) for name, value in record.items()})
+    return stream.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return guard(_one_line(value))
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
+def _cells(table: FigureTable, escapes: dict[int, str]) -> list[list[str]]:
+    rows = (table.header, *table.rows)
+    return [[_one_line(cell).translate(escapes) for cell in row] for row in rows]
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+
+
+def _joined(blocks: list[list[str]]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines) + "\n"

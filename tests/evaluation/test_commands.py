@@ -1,0 +1,135 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.io import savemat
+
+import whichlabel as wl
+from tests.data import blobs, real_path
+from whichlabel.cli import main
+from whichlabel.evaluation.papers import published
+from whichlabel.evaluation.papers.configurations import CONFIGURATIONS, select
+
+COMPARE = "compare pets.csv --labels seen --folds 3 --jobs 1 --method pl-knn"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    X, mask, truth = blobs(n=60, spread=1.5)
+    names = np.array(["cat", "dog", "emu", "fox"])
+    table = pd.DataFrame(X, columns=list("abcde"))
+    table.assign(seen=["|".join(names[row]) for row in mask], real=names[truth]).to_csv(
+        "pets.csv", index=False
+    )
+    Path("data").mkdir()
+    stored = {"data": X, "partial_target": 1.0 * mask.T, "target": np.eye(4)[truth].T}
+    savemat("data/Yahoo! News.mat", stored)
+    savemat("data/lost.mat", stored)
+    np.savez("data/usps.npz", X=X, y=truth)
+
+
+def run(line, *more, code=0):
+    result = CliRunner().invoke(main, [*line.split(), *more], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def records(result, measure="accuracy"):
+    found = json.loads(result.stdout)["results"]
+    return {(r["data"], r["method"]): r for r in found if r["measure"] == measure}
+
+
+def test_compare_gives_the_library_s_figures_and_resumes_by_default():
+    line = f"{COMPARE} --method clpl --truth real --set n_neighbors=3 --json -o out.tex"
+    first, second = run(line), run(line)
+    table = wl.read_table("pets.csv", labels="seen", truth="real")
+    expected = wl.compare(table, [wl.make_model("pl-knn", n_neighbors=3)], cv=3, n_jobs=1)
+    assert records(first)["pets", "pl-knn"]["folds"] == expected.to_frame()["folds"][0]
+    assert r"\begin{tabular}" in Path("out.tex").read_text()
+    assert second.stdout == first.stdout
+    assert "6 folds came from" in second.stderr
+
+
+def test_compare_without_truth_reports_the_covering_rate_on_grouped_folds():
+    text = run(f"{COMPARE} --group real --no-store").stdout
+    assert "Covering rate (%), mean ± std over 3 grouped folds" in text
+    assert not Path("cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{COMPARE} --set mu=3", "no setting 'mu'"),
+        (f"{COMPARE} --set n_neighbors=0", "Every method failed"),
+        (f"{COMPARE} -o pets.csv", "pets.csv"),
+        (f"{COMPARE} -o out.doc", "--format"),
+        ("corrupt pets.csv --labels seen", "one true label per row"),
+        ("corrupt data/usps.npz -r 4", "only 3 false"),
+        ("reproduce pmsi --data nowhere", "not a folder"),
+        ("reproduce pmsi --data .", "holds none of Lost"),
+        ("reproduce pmsi --data data --dataset glass", "no data set 'glass'"),
+        ("reproduce paloc --data data --configuration r=9", "matches no configuration"),
+    ],
+)
+def test_mistakes_exit_2_with_the_cause(line, message):
+    assert message in run(line, code=2).stderr
+
+
+def test_corrupt_writes_a_table_that_reads_back_as_the_function_s_sets():
+    hint = run("corrupt data/usps.npz -p 0.5 -r 2 --seed 4 -o out.csv").stderr.split()
+    table = wl.read_table("out.csv", labels=hint[-3], truth=hint[-1])
+    with np.load("data/usps.npz") as stored:
+        np.testing.assert_allclose(table.X, stored["X"])
+        np.testing.assert_array_equal(table.y, wl.corrupt(stored["y"], 0.5, 2, random_state=4))
+
+
+def test_reproduce_pmsi_prints_our_figures_beside_the_paper_s():
+    result = run("reproduce pmsi --data data --quick --folds 2 --jobs 1 --json")
+    assert "MSRCv2, FG-NET, BirdSong" in result.stderr
+    found = records(result)
+    assert found["Yahoo! News", "pmsi+ipal"]["paper_mean"] == 0.6501
+    assert found["Yahoo! News", "pl-aggd"]["paper_mean"] is None
+    model = wl.make_model("pmsi+ipal", scaling="none")
+    expected = wl.compare("data/lost.mat", [model], cv=2, n_jobs=1).to_frame()["folds"][0]
+    assert found["Lost", "pmsi+ipal"]["folds"] == expected
+    text = Path("reproduction/pmsi.md").read_text()
+    assert all(f"Table {number}." in text for number in range(2, 7))
+    assert Path("reproduction/pmsi-k.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_reproduce_paloc_counts_the_controlled_tests_and_draws_the_figures():
+    line = "reproduce paloc --data data --dataset lost --dataset USPS --quick --folds 2 --jobs 1"
+    result = run(f"{line} --configuration p=0.7,r=2 --configuration epsilon=0.3 --json -o out")
+    found = records(result)
+    assert found["Lost", "paloc mu=10"]["folds"] == found["Lost", "paloc"]["folds"]
+    assert found["usps p=0.7,r=2", "paloc"]["mean"] > 0.5
+    total = json.loads(result.stdout)["tables"][1]["rows"][-1]
+    assert (sum(map(int, total[1].split("/"))), total[2]) == (2, "122/41/5")
+    plots = {path.stem for path in Path("out").glob("*.png")}
+    assert plots == {"paloc-r2", "paloc-epsilon", "paloc-mu"}
+
+
+def test_the_paper_s_28_configurations_can_be_filtered():
+    assert len(set(CONFIGURATIONS)) == 28
+    assert [str(c) for c in select(["p=0.7"])] == ["p=0.7,r=1", "p=0.7,r=2", "p=0.7,r=3"]
+
+
+def test_the_published_marks_add_up_to_the_published_counts():
+    cells = published.PMSI_TABLE_3
+    marks = [cell.mark for (_, method), cell in cells.items() if "+" not in method]
+    counts = "/".join(str(marks.count(mark)) for mark in ("•", "", "◦"))
+    assert counts == published.PMSI_TABLE_5["Classification"][0]
+
+
+def test_ipal_on_lost_is_within_3_points_of_the_paper(monkeypatch, request):
+    monkeypatch.chdir(request.config.invocation_params.dir)
+    line = "compare --method pmsi+ipal --method ipal --set scaling=none --jobs 1 --json"
+    found = records(run(line, str(real_path("lost.mat"))))
+    for method in ("pmsi+ipal", "ipal"):
+        assert 100 * found["lost", method]["mean"] > published.PMSI_TABLE_3["Lost", method].mean - 3
+    assert found["lost", "ipal"]["mark"] == "•"

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import whichlabel as wl
+from tests.data import blobs
+from tests.evaluation.estimators import Centroids, figures, logged
+from whichlabel.evaluation import experiment, fitting
+from whichlabel.evaluation.benchmark import Candidates
+from whichlabel.evaluation.store import FoldStore
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Compare with a store, and return the result and how many fits it took."""
+    log = tmp_path / "log"
+
+    def run(data=None, model=None, **settings):
+        before = len(logged(log))
+        settings = {"cv": 3, "n_jobs": 1, "store": tmp_path / "store", **settings}
+        comparison = wl.compare(data or blobs(), [Centroids(log, **(model or {}))], **settings)
+        return comparison, len(logged(log)) - before
+
+    return run
+
+
+def test_a_second_run_fits_nothing_and_gives_the_same_figures(run):
+    (first, first_fits), (second, second_fits) = run(), run(n_jobs=2)
+    assert (first_fits, second_fits, second.stored_folds) == (3, 0, 3)
+    assert first.to_json() == second.to_json()
+
+
+def test_any_change_of_data_settings_or_version_fits_afresh(run, monkeypatch):
+    run()
+    X, mask, truth = blobs()
+    assert run((X + 1e-9, mask, truth))[1] == 3
+    assert run((X, mask | (np.arange(4) == 0), truth))[1] == 3
+    assert run(model={"free_fits": 1})[1] == 3
+    assert run(random_state=1)[1] == 3
+    assert run(memory_budget="1GB")[1] == 3
+    for module in (experiment, fitting):
+        monkeypatch.setattr(module, "installed_version", lambda: "99")
+    assert run()[1] == 3
+
+
+def test_corrected_truth_is_scored_anew_from_the_stored_picks(run):
+    X, mask, truth = blobs()
+    run()
+    comparison, fits = run((X, mask, (truth + 1) % 4))
+    assert fits == 0
+    assert max(figures(comparison)["data", "Centroids", "accuracy"]) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("]}", ""), ('"format_version":1', '"format_version":2'), ('"resolved":[', '"resolved":[9')],
+)
+def test_a_damaged_or_newer_fold_is_fitted_again(run, tmp_path, old, new):
+    first, _ = run()
+    path = next((tmp_path / "store").iterdir())
+    path.write_text(path.read_text().replace(old, new))
+    second, fits = run()
+    assert (fits, figures(second)) == (1, figures(first))
+
+
+def test_a_store_that_cannot_be_written_does_not_stop_the_run(run, tmp_path):
+    (tmp_path / "store").write_text("a file")
+    with pytest.warns(wl.WhichLabelWarning, match="cannot be stored"):
+        assert run()[0].failures == {}
+
+
+def test_models_that_differ_only_in_a_lambda_are_not_confused(tmp_path):
+    methods = {
+        "sighted": make_pipeline(FunctionTransformer(lambda X: X), Centroids()),
+        "blind": make_pipeline(FunctionTransformer(lambda X: 0 * X), Centroids()),
+    }
+    with pytest.warns(wl.WhichLabelWarning, match="not stored"):
+        found = figures(wl.compare(blobs(), methods, cv=2, n_jobs=1, store=tmp_path))
+    assert max(found["data", "blind", "accuracy"]) < min(found["data", "sighted", "accuracy"])
+
+
+def test_version_1_of_the_format_still_loads():
+    candidates = Candidates(np.ones((5, 3), bool), np.arange(3), [(np.arange(3), np.arange(3, 5))])
+    picks = FoldStore(Path(__file__).parent / "fixtures").load("fold-v1", candidates, 0)
+    assert (picks.predicted.tolist(), picks.resolved.tolist()) == ([2, 0], [0, 1, 1])
+    assert (picks.fit_seconds, picks.warnings) == (0.25, ("Few rows.",))
