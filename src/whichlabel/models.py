@@ -8,8 +8,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from whichlabel.candidates import positions, to_mask
-from whichlabel.errors import InputError
+from whichlabel.errors import InputError, warn
 from whichlabel.registry import make_model
+from whichlabel.splitting import check_same_length
 
 
 def prepare_model(model: Any, random_state: Any, miss_rate: float | None) -> Any:
@@ -54,15 +55,14 @@ def final_step(model: Any) -> Any:
 def candidate_frame(X: Any, y: Any) -> pd.DataFrame:
     """Return any form of `y` as a boolean frame with a column per class and the input's index."""
     mask, classes = to_mask(y)
-    check_one_set_per_row(X, len(mask))
+    check_same_length(X, mask)
     indexes = [data.index for data in (X, y) if is_pandas(data)]
+    if len(indexes) == 2 and _reordered(*indexes):
+        warn(
+            "X and y have the same index in different orders. Rows are paired by position; to "
+            "pair them by index, pass y.loc[X.index]."
+        )
     return pd.DataFrame(mask, index=indexes[0] if indexes else None, columns=classes)
-
-
-def check_one_set_per_row(X: Any, n_sets: int) -> None:
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    if n_rows != n_sets:
-        raise InputError(f"X has {n_rows} rows but y has {n_sets}. Give one candidate set per row.")
 
 
 def is_pandas(data: Any) -> bool:
@@ -95,6 +95,10 @@ def class_weights(model: Any, X: Any) -> np.ndarray:
             "row. Wrap it in whichlabel.SelfTrainingClassifier."
         )
     return np.asarray(weights, dtype=np.float64)
+
+
+def _reordered(one: pd.Index, other: pd.Index) -> bool:
+    return not one.equals(other) and set(one) == set(other)
 
 
 def _settings(model: Any, name: str) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def predict_among(model: Any, X: Any, y: Any) -> np.ndarray:
     """Return the most likely of each new row's own candidates."""
     classes = np.asarray(model.classes_)
     mask = mask_over(y, classes)
-    models.check_one_set_per_row(X, len(mask))
+    models.check_same_length(X, len(mask))
     if (unknown := ~mask.any(axis=1)).any():
         raise InputError(
             f"The model knows no candidate of rows {name_some(np.flatnonzero(unknown))}."

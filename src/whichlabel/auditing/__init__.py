@@ -1,0 +1,1 @@
+"""The review loop: draw a sheet of rows to check, read the answers, learn from them."""

@@ -1,0 +1,130 @@
+"""Choose the rows to check, and lay them out as a review sheet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from whichlabel.auditing.keys import (
+    CONFIDENCE_STEPS,
+    Key,
+    cell_digests,
+    cells_of,
+    digest,
+    label_digest,
+)
+from whichlabel.errors import InputError
+from whichlabel.spelling import as_text, label_key
+from whichlabel.validation import check_count
+
+ROW, CHOICES, ANSWER, KEY = "row", "choices", "answer", "sheet_key"
+_OWN_COLUMNS = (ROW, CHOICES, ANSWER, "reason", "rank", "resolved_label", "confidence", KEY)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The sheet's cells, each row's choices for its drop-down, and what the draw came to."""
+
+    frame: pd.DataFrame
+    choices: list[list[str]]
+    audited: int
+    ambiguous: int
+
+
+def chance_wrong(picks: pd.DataFrame) -> np.ndarray:
+    """Return the chance that each pick is wrong, from the columns that `resolve` adds."""
+    inside = 1 - picks["outside_probability"] if "outside_probability" in picks else 1
+    return (1 - picks["confidence"] * inside).to_numpy(dtype=float)
+
+
+def most_doubtful(picks: pd.DataFrame) -> np.ndarray:
+    """Return the rows whose pick may be wrong, the likeliest first."""
+    doubt = chance_wrong(picks)
+    order = np.argsort(-doubt, kind="stable")
+    return order[((doubt > 0) | picks["runner_up"].notna().to_numpy())[order]]
+
+
+def draw_sheet(
+    picks: pd.DataFrame,
+    table: Any,
+    candidates: pd.DataFrame,
+    *,
+    audit: int,
+    doubtful: int,
+    random_state: Any,
+) -> Sheet:
+    """Draw a random sample of the ambiguous rows, then add the most doubtful of the others.
+
+    `picks` holds the columns that `resolve` adds, and `table` the rows' own cells.
+    """
+    check_count("audit (--audit)", audit, least=0)
+    check_count("doubtful (--doubtful)", doubtful, least=0)
+    if audit == doubtful == 0:
+        raise InputError("The sheet would be empty. Ask for some audit rows or doubtful rows.")
+    ambiguous = np.flatnonzero(picks["runner_up"].notna())
+    # Left shuffled, so that someone who stops half way down has still checked a random sample.
+    sample = check_random_state(random_state).permutation(ambiguous)[:audit]
+    ranked = most_doubtful(picks)
+    rows = np.concatenate([sample, ranked[~np.isin(ranked, sample)][:doubtful]])
+    if len(rows) == 0:
+        raise InputError("There is nothing to review: every row has a single, certain label.")
+    rank = np.zeros(len(picks), dtype=int)
+    rank[ranked] = np.arange(1, len(ranked) + 1)
+
+    names = np.array([as_text(name) for name in candidates.columns], dtype=object)
+    choices = [names[row].tolist() for row in candidates.to_numpy()[rows]]
+    cells = cells_of(table, rows)
+    # The pick comes last, out of sight, so that it does not sway the answer.
+    columns = {
+        ROW: rows + 1,
+        CHOICES: [" | ".join(options) for options in choices],
+        ANSWER: pd.Series([None] * len(rows), dtype=object),
+        **{shown_name(name): cells.iloc[:, j] for j, name in enumerate(cells.columns)},
+        "reason": np.where(np.arange(len(rows)) < len(sample), "audit", "doubtful"),
+        "rank": rank[rows],
+        "resolved_label": picks["resolved_label"].to_numpy()[rows],
+        "confidence": picks["confidence"].to_numpy()[rows].round(4),
+        KEY: _keys(picks, cells, rows, sample),
+    }
+    frame = pd.DataFrame(columns).set_axis(picks.index[rows])
+    return Sheet(frame, choices, len(sample), len(ambiguous))
+
+
+def shown_name(column: Any) -> str:
+    """Return the heading of one of the table's columns, kept apart from the sheet's own."""
+    return f"input_{column}" if heading_key(column) in _OWN_COLUMNS else str(column)
+
+
+def heading_key(column: Any) -> str:
+    return label_key(str(column)).replace(" ", "_")
+
+
+def _keys(
+    picks: pd.DataFrame, cells: pd.DataFrame, rows: np.ndarray, sample: np.ndarray
+) -> list[str]:
+    ambiguous = picks["runner_up"].notna()
+    shared: dict[str, Any] = {
+        "result": digest(map(as_text, picks["resolved_label"].astype(object).where(ambiguous))),
+        "ambiguous": int(ambiguous.sum()),
+        "sample": digest(map(str, sample), length=4),
+        "drawn": len(sample),
+        "rows": len(picks),
+    }
+    chosen = picks.iloc[rows]
+    keys = (
+        Key(
+            row=int(row) + 1,
+            cells=fingerprint,
+            pick=label_digest(pick.resolved_label),
+            runner_up=label_digest(pick.runner_up),
+            confidence=round(pick.confidence * CONFIDENCE_STEPS),
+            reason="a" if place < len(sample) else "d",
+            **shared,
+        )
+        for place, (row, fingerprint, pick) in enumerate(
+            zip(rows, cell_digests(cells), chosen.itertuples(), strict=True)
+        )
+    )
+    return [str(key) for key in keys]

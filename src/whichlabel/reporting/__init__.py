@@ -1,0 +1,1 @@
+"""Plots and pages. They render what they are given, and never fit a model."""

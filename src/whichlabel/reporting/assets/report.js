@@ -1,0 +1,42 @@
+"use strict";
+
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+function compareCells(one, other) {
+  if (one.dataset.value === undefined) return collator.compare(one.textContent, other.textContent);
+  const value = (cell) => (Number.isNaN(+cell.dataset.value) ? -1 : +cell.dataset.value);
+  return value(one) - value(other);
+}
+
+function makeSortable(table) {
+  const body = table.tBodies[0];
+  const headings = [...table.tHead.rows[0].cells];
+  headings.forEach((heading, column) => {
+    heading.addEventListener("click", () => {
+      const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+      headings.forEach((other) => other.removeAttribute("aria-sort"));
+      heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+      const rows = [...body.rows].sort((a, b) => sign * compareCells(a.cells[column], b.cells[column]));
+      body.replaceChildren(...rows);
+    });
+  });
+}
+
+function makeFilterable(table, input, output) {
+  const rows = [...table.tBodies[0].rows];
+  const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent).join("\n").toLowerCase());
+  const filter = () => {
+    const words = input.value.toLowerCase().split(/\s+/);
+    rows.forEach((row, i) => (row.hidden = !words.every((word) => texts[i].includes(word))));
+    const shown = rows.filter((row) => !row.hidden).length;
+    output.value = `${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")} shown`;
+  };
+  input.addEventListener("input", filter);
+  filter();
+}
+
+for (const listing of document.querySelectorAll(".listing:has(table)")) {
+  const table = listing.querySelector("table");
+  makeSortable(table);
+  makeFilterable(table, listing.querySelector("input"), listing.querySelector("output"));
+}

@@ -1,0 +1,34 @@
+"""The papers' figures: accuracy against one setting, a panel for each data set."""
+
+import math
+
+from matplotlib.figure import Figure
+
+from whichlabel.evaluation.papers.study import Chart
+from whichlabel.reporting.plots import CLASS_COLOURS
+
+_MARKERS = "os^vDP"
+_PANEL_INCHES = (3.1, 2.4)
+_LEAST_WIDTH_INCHES = 6.5
+
+
+def draw_chart(chart: Chart) -> Figure:
+    columns = min(chart.columns, len(chart.panels))
+    rows = math.ceil(len(chart.panels) / columns)
+    width = max(columns * _PANEL_INCHES[0], _LEAST_WIDTH_INCHES)
+    figure = Figure((width, rows * _PANEL_INCHES[1] + 0.7), layout="constrained")
+    figure.suptitle(chart.title)
+    for number, (title, lines) in enumerate(chart.panels.items()):
+        ax = figure.add_subplot(rows, columns, number + 1)
+        for (name, points), colour, marker in zip(
+            lines.items(), CLASS_COLOURS, _MARKERS, strict=False
+        ):
+            ax.plot(*zip(*points.items(), strict=True), marker=marker, ms=4, c=colour, label=name)
+        ax.set_title(title, fontsize=10)
+        ax.set(xlabel=chart.x_label, ylabel="Accuracy (%)" if number % columns == 0 else "")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.grid(alpha=0.25)
+    handles, names = figure.axes[0].get_legend_handles_labels()
+    if len(names) > 1:
+        figure.legend(handles, names, loc="outside lower center", ncols=len(names), frameon=False)
+    return figure
