@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -98,3 +99,23 @@ settings = click.option(
     help="A setting of the method, such as n_neighbors=15, or neighbors=approximate to search "
     "with faiss. Repeatable.",
 )
+
+
+def output(default: str) -> Callable[..., Any]:
+    """Return the -o option. `default` tells the reader of the help what happens without it."""
+    return click.option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="The table to write: .csv, .tsv, .xlsx, .parquet or .jsonl, or - for CSV on standard "
+        f"output.  [default: {default}]",
+    )
+
+
+@contextmanager
+def resources(jobs: int | None, memory_budget: str | None) -> Iterator[None]:
+    """Apply --jobs and --memory-budget to the block, without making them part of a saved model."""
+    from whichlabel.numerics import budget, parallel
+
+    with parallel.threads(jobs), budget.memory_budget(memory_budget):
+        yield

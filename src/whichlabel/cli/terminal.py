@@ -6,8 +6,9 @@ import json
 import math
 import re
 import sys
+import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,19 @@ def notice(text: str, *, serious: bool = True) -> None:
     say(f"{label}: {' '.join(text.splitlines())}", style)
 
 
+def print_lines(lines: list[tuple[str, str]], *, stderr: bool = True) -> None:
+    """Print labelled lines in two columns. They wrap only on a terminal, so that grep works."""
+    from rich.text import Text
+
+    screen = console(stderr=stderr)
+    indent = max(len(label) for label, _ in lines) + 2
+    for label, text in lines:
+        text = printable(" ".join(text.splitlines()))
+        if screen.is_terminal:
+            text = f"\n{'':{indent}}".join(textwrap.wrap(text, max(screen.width - indent, 20)))
+        screen.print(Text.assemble((label.ljust(indent), "bold"), text), soft_wrap=True)
+
+
 def print_json(figures: Any) -> None:
     """Print strict JSON on standard output. NaN becomes null."""
     click.echo(json.dumps(_plain(figures), indent=2, default=str))
@@ -82,6 +96,16 @@ def reporting() -> Iterator[None]:
             yield
         finally:
             bars.close()
+
+
+@contextmanager
+def status(text: str, *, enabled: bool = True) -> Iterator[Callable[[str], None]]:
+    """Show a spinner for work of unknown length. Yields a function that changes its text."""
+    if not (enabled and sys.stderr.isatty()):
+        yield lambda _: None
+        return
+    with console().status(text) as spinner:
+        yield spinner.update
 
 
 def warnings_shown() -> list[str]:

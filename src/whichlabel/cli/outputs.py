@@ -1,0 +1,35 @@
+"""Where a command writes, settled before the work starts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from whichlabel.errors import InputError
+
+_KEPT_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+
+
+def default_name(file: str, stage: str) -> str:
+    """Name the output after the input: birds.xlsx gives birds.resolved.xlsx."""
+    if file == "-":
+        return "-"
+    source = Path(Path(file).name.removesuffix(".gz"))
+    suffix = source.suffix.lower()
+    return f"{source.stem}.{stage}{suffix if suffix in _KEPT_FORMATS else '.csv'}"
+
+
+def check(table: str, others: dict[str, str | None], inputs: Sequence[str], as_json: bool) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or each other."""
+    from whichlabel.io.atomic import check_writable
+    from whichlabel.io.writing import check_output
+
+    if as_json and table == "-":
+        raise InputError("--json and -o - both need standard output. Give -o a file name.")
+    check_output(table, inputs)
+    taken = {Path(table).resolve(): "-o"}
+    for flag, path in others.items():
+        if path == "-":
+            raise InputError(f"{flag} cannot write to standard output. Give it a file name.")
+        if path is not None:
+            check_writable(path, inputs)
+            if (first := taken.setdefault(Path(path).resolve(), flag)) != flag:
+                raise InputError(f"{first} and {flag} both name {path}. Give each its own file.")
