@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from whichlabel.errors import InputError, name_some, warn
@@ -29,6 +30,8 @@ class Table:
     y : DataFrame
         The candidates: a boolean column per class, all True in an unlabelled row. None if no
         labels were required or named.
+    blank : ndarray of bool
+        The unlabelled rows. A row that lists every class is not one of them.
     truth, ids, groups : Series or None
         The columns named for those roles. The truth is spelled as the classes, None where blank.
     cells : DataFrame
@@ -45,6 +48,7 @@ class Table:
 
     grid: Grid
     X: pd.DataFrame
+    blank: np.ndarray
     y: pd.DataFrame | None = None
     truth: pd.Series | None = None
     ids: pd.Series | None = None
@@ -174,12 +178,14 @@ def _assemble(
     wanted = [name for name in grid.names if name not in roles.ignored or name in roles.taken()]
     columns = grid.columns(wanted, as_typed, options.decimal)
     typist = Typist(grid, options)
-    table = Table(grid, pd.DataFrame(), notices=grid.notices, warnings=grid.warnings)
+    blank = np.ones(len(grid), dtype=bool)
+    table = Table(grid, pd.DataFrame(), blank, notices=grid.notices, warnings=grid.warnings)
     if must_find_labels:
         roles = roles.with_evident_labels(grid, columns, labelling.separator)
     if roles.labels or roles.classes or labelling.file:
         parsed, table.label_columns = read_candidates(typist, columns, roles, labelling, options)
         table.y, table.separator = parsed.frame(), parsed.separator
+        table.blank = ~parsed.marks.any(axis=1)
         table.notices += parsed.notices
         table.warnings += parsed.warnings
     if roles.truth:
