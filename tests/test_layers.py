@@ -16,7 +16,7 @@ LAYERS = [
     "registry",
     "models",
     "auditing",
-    "resolution",
+    "resolution reviewing",
     "evaluation persistence inspection",
     "diagnostics",
     "reporting",

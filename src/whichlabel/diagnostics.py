@@ -1,8 +1,5 @@
 """The parts of a report that take fitting: the map of the rows, and the held-out covering rate."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from whichlabel import models, progress
 from whichlabel.candidates import is_unlabelled, positions, uniform_over
-from whichlabel.errors import InputError, WhichLabelWarning
+from whichlabel.errors import InputError
 from whichlabel.metric_learning.pmsi import PMSI
 from whichlabel.preprocessing import FeatureEncoder, Standardizer
 from whichlabel.reporting.content import Coverage
@@ -44,7 +41,7 @@ def measure_coverage(found: Resolution, groups: Any, random_state: Any) -> Cover
         sampled |= len(train) > TRAINING_ROWS
         test = sample_rows(test[labelled[test]], _MOST_HELD_OUT, rng)
         if len(test) and labelled[train].any():
-            with _quietly():
+            with models.quietly():
                 scores.append(_score_fold(found, sample_rows(train, TRAINING_ROWS, rng), test))
         if sum(map(len, scores)) >= _ENOUGH_HELD_OUT:
             break
@@ -57,7 +54,7 @@ def measure_coverage(found: Resolution, groups: Any, random_state: Any) -> Cover
 def embed_rows(found: Resolution, rows: np.ndarray, learned: bool, random_state: Any) -> np.ndarray:
     """Lay rows out in two dimensions: by standardised features, or by the learned metric."""
     features = take_rows(found.features, rows)
-    with _quietly():
+    with models.quietly():
         if not learned:
             return _flatten(_standardizer().fit_transform(features), random_state)
         for step in _metric_steps(found, random_state):
@@ -119,11 +116,3 @@ def _flatten(points: np.ndarray, random_state: Any) -> np.ndarray:
 
 def _standardizer() -> Any:
     return make_pipeline(FeatureEncoder(), Standardizer())
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Warnings about a sample would repeat, or contradict, those about the whole table."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", WhichLabelWarning)
-        yield

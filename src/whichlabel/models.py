@@ -1,5 +1,8 @@
 """Fit any estimator, pipeline or search on candidate sets, and read what it concluded."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from whichlabel.candidates import positions, to_mask
-from whichlabel.errors import InputError, warn
+from whichlabel.errors import InputError, WhichLabelWarning, warn
 from whichlabel.registry import make_model
 from whichlabel.splitting import check_same_length
 
@@ -95,6 +98,14 @@ def class_weights(model: Any, X: Any) -> np.ndarray:
             "row. Wrap it in whichlabel.SelfTrainingClassifier."
         )
     return np.asarray(weights, dtype=np.float64)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the warnings of a fit on the side, which repeat or contradict those of the real one."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", WhichLabelWarning)
+        yield
 
 
 def _reordered(one: pd.Index, other: pd.Index) -> bool:

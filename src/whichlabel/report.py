@@ -17,7 +17,6 @@ from whichlabel.reporting import plots, tallies
 from whichlabel.reporting.content import Content, Coverage, RowMap
 from whichlabel.reporting.page import render_page
 from whichlabel.resolution import Resolution, check_resolution
-from whichlabel.splitting import group_codes
 
 _CONTEXT_COLUMNS = 3
 _NOT_IDENTIFIABLE = (
@@ -60,8 +59,11 @@ def write_report(
     check_writable(path, inputs)
     if groups is None and table:
         groups = table.groups
-    if groups is not None:
-        groups = group_codes(groups, len(found.candidates))
+    if groups is not None and np.size(groups) != len(found.candidates):
+        raise InputError(
+            f"There are {len(found.candidates):,} rows but {np.size(groups):,} groups. "
+            "Give one per row."
+        )
     content = Content(
         **_describe(found, table, [notes] if isinstance(notes, str) else list(notes)),
         context=_context(found, table),

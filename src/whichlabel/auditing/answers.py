@@ -1,4 +1,4 @@
-"""What the checked rows amount to: fixed labels, an audit, and corrections of the confidence."""
+"""What the checked rows amount to: fixed labels, and an audit."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whichlabel.auditing.estimates import Audit, Calibration, estimate_accuracy
-from whichlabel.auditing.keys import CONFIDENCE_STEPS, Key
+from whichlabel.auditing.estimates import Audit, estimate_accuracy
+from whichlabel.auditing.keys import Key, label_digest
 from whichlabel.auditing.matching import LOST, RowFinder
 from whichlabel.auditing.reading import Reply, replies_in
 from whichlabel.errors import name_some, warn
 from whichlabel.spelling import as_text, match_classes
 
-_FEWEST_TO_CALIBRATE = 10
 _MOST_NAMED = 10
+Round = list[tuple[Reply, Key]]
+"""The lines of the random samples that were drawn from one result."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +27,29 @@ class Answers:
     ----------
     rows, columns : ndarray
         The position of each checked row, and of its class.
+    random : ndarray of bool
+        Which of those rows were answered as part of a random sample.
     outside : ndarray
         The positions of the rows whose answer was not among their candidates.
     unused : tuple of str
         Each answer that matched no row or class, or that a later one replaced.
     audit : Audit or None
         The accuracy of the latest result whose random sample has answers.
-    calibrations : tuple
-        The correction that each round makes to the confidence, the earliest first.
     """
 
     rows: np.ndarray
     columns: np.ndarray
+    random: np.ndarray
     outside: np.ndarray
     unused: tuple[str, ...]
     audit: Audit | None
-    calibrations: tuple[Calibration, ...]
+
+    def narrow(self, candidates: pd.DataFrame, among: Any = slice(None)) -> pd.DataFrame:
+        """Return the candidates with each answer, or those `among` marks, as its row's only one."""
+        mask = candidates.to_numpy(copy=True)
+        mask[self.rows[among]] = False
+        mask[self.rows[among], self.columns[among]] = True
+        return pd.DataFrame(mask, candidates.index, candidates.columns)
 
     def describe(self) -> str:
         """Return how many answers were used, as a sentence."""
@@ -50,41 +58,40 @@ class Answers:
         return f"Answers kept as fixed labels: {len(self.rows):,}{outside}{unused}."
 
 
-def read_answers(checked: Any, table: Any, candidates: pd.DataFrame) -> Answers:
+def read_answers(
+    checked: Any, table: Any, candidates: pd.DataFrame, ids: pd.Series | None = None
+) -> Answers:
     """Match answers to the rows of `table` and the classes. Whatever does not fit is warned of."""
-    finder = RowFinder(table, candidates)
-    mask = candidates.to_numpy()
-    replies = list(replies_in(checked, finder, candidates.index))
+    mask, classes = candidates.to_numpy(), candidates.columns.to_numpy()
+    replies = list(replies_in(checked, RowFinder(table, candidates, ids), candidates.index))
     given = [reply for reply in replies if reply.answer]
     if not given:
         warn("No row has been answered. Fill in the answer column, and save the sheet.")
-    labels, unused = _settle(given, candidates)
+    named = _match([reply.answer for reply in given], classes)
+    labels, unused = _settle(given, named, mask)
+    usable = {r for r, column in zip(given, named, strict=True) if column >= 0 and r.row != LOST}
 
-    rounds = _rounds(replies)
-    _warn_of_history(rounds, given, mask)
-    audit, calibrations = None, []
-    for lines in rounds:
-        sample = {line.row: line.key for line in lines if line.key and line.key.in_audit}
-        sample = {row: key for row, key in sample.items() if row in labels}
-        if not sample:
-            continue
-        hits = np.array([finder.is_pick(labels[row], key) for row, key in sample.items()])
-        ambiguous = next(iter(sample.values())).ambiguous
-        audit = estimate_accuracy(int(hits.sum()), len(hits), _count_drawn(lines), ambiguous)
-        # The doubtful rows were chosen for their low confidence, and would pull the fit down.
-        if len(sample) >= _FEWEST_TO_CALIBRATE:
-            stated = np.array([key.confidence for key in sample.values()]) / CONFIDENCE_STEPS
-            calibrations.append(Calibration.fit(stated, mask[list(sample)].sum(axis=1), hits))
-    _warn_of_gaps(audit, bool(rounds and labels))
+    audit, random = None, set()
+    for lines in _rounds(replies):
+        # A row skipped here and answered elsewhere was chosen for its doubt, not at random.
+        sample = {reply.row: key for reply, key in lines if reply in usable}
+        random |= {row for row in sample if mask[row].sum() > 1}
+        if sample:
+            right = sum(label_digest(classes[labels[row]]) == k.pick for row, k in sample.items())
+            ambiguous = lines[0][1].ambiguous
+            audit = estimate_accuracy(right, len(sample), _count_drawn(lines), ambiguous)
+    _warn_of_history(replies, mask)
+    _warn_of_gaps(audit, any(reply.key for reply in usable))
 
     rows, columns = (np.fromiter(part, dtype=int) for part in (labels, labels.values()))
     outside = rows[~mask[rows, columns]]
-    return Answers(rows, columns, outside, tuple(unused), audit, tuple(calibrations))
+    return Answers(rows, columns, np.isin(rows, list(random)), outside, tuple(unused), audit)
 
 
-def _settle(given: list[Reply], candidates: pd.DataFrame) -> tuple[dict[int, int], list[str]]:
+def _settle(
+    given: list[Reply], columns: np.ndarray, mask: np.ndarray
+) -> tuple[dict[int, int], list[str]]:
     """Return each answered row's class, and the answers that could not be used."""
-    columns = _match([reply.answer for reply in given], candidates.columns.to_numpy())
     rowless, classless, replaced = [], [], []
     kept: dict[int, tuple[Reply, int]] = {}
     for reply, column in zip(given, columns, strict=True):
@@ -96,9 +103,9 @@ def _settle(given: list[Reply], candidates: pd.DataFrame) -> tuple[dict[int, int
             if reply.row in kept and kept[reply.row][1] != column:
                 replaced.append(kept[reply.row][0])
             kept[reply.row] = reply, column
-    outside = [reply for row, (reply, j) in kept.items() if not candidates.iat[row, j]]
+    outside = [reply for row, (reply, column) in kept.items() if not mask[row, column]]
     _report(rowless, "match no row of the table and were not used", "Has the row been changed?")
-    _report(classless, "match no class and were not used", "Spell each as the table does.")
+    _report(classless, "match no class and were not used", "Give one class, spelled as in choices.")
     _report(replaced, "gave way to a later, different answer", "Keep one answer for each row.")
     _report(outside, "are outside their row's candidates", "They were kept as the rows' labels.")
     labels = {int(row): int(column) for row, (_, column) in kept.items()}
@@ -107,7 +114,7 @@ def _settle(given: list[Reply], candidates: pd.DataFrame) -> tuple[dict[int, int
 
 def _match(answers: list[str], classes: np.ndarray) -> np.ndarray:
     """Match by name, then by value: a spreadsheet saves the label 01 as 1, and 1.10 as 1.1."""
-    columns = np.array(match_classes(pd.Series(answers, dtype=object), classes))
+    columns = np.array(match_classes(answers, classes))
     values = pd.to_numeric(pd.Series([as_text(name) for name in classes]), errors="coerce")
     for line in np.flatnonzero(columns < 0):
         equal = np.flatnonzero(values == pd.to_numeric(answers[line], errors="coerce"))
@@ -121,28 +128,29 @@ def _report(replies: list[Reply], what: str, advice: str) -> None:
         warn(f"Answers that {what} ({len(replies)}): {name_some(replies, _MOST_NAMED)}. {advice}")
 
 
-def _rounds(replies: list[Reply]) -> list[list[Reply]]:
-    """Group the lines by the result they were drawn from. A later one has fewer ambiguous rows."""
+def _rounds(replies: list[Reply]) -> list[Round]:
+    """Group the random samples by their result, the earliest, with most ambiguous rows, first."""
     rounds = defaultdict(list)
     for reply in replies:
-        if reply.key:
-            rounds[reply.key.ambiguous, reply.key.result].append(reply)
+        if reply.key and reply.key.in_audit:
+            rounds[reply.key.ambiguous, reply.key.result].append((reply, reply.key))
     return [rounds[name] for name in sorted(rounds, key=lambda name: -name[0])]
 
 
-def _count_drawn(lines: list[Reply]) -> int:
+def _count_drawn(lines: Round) -> int:
     """Count the rows of one round's random samples, those deleted from a sheet included."""
-    keys: list[Key] = [line.key for line in lines if line.key and line.key.in_audit]
+    keys = [key for _, key in lines]
     listed = {(key.sample, key.row) for key in keys}
     deleted = sum({key.sample: key.drawn for key in keys}.values()) - len(listed)
     return min(len({row for _, row in listed}) + deleted, keys[0].ambiguous)
 
 
-def _warn_of_history(rounds: list[list[Reply]], given: list[Reply], mask: np.ndarray) -> None:
-    latest = rounds[-1][0].key if rounds else None
-    if latest is None:
+def _warn_of_history(replies: list[Reply], mask: np.ndarray) -> None:
+    keys = [reply.key for reply in replies if reply.key]
+    if not keys:
         return
-    earlier = {reply.row for reply in given if not reply.key or reply.key.result != latest.result}
+    latest = min(keys, key=lambda key: key.ambiguous)
+    earlier = {r.row for r in replies if r.answer and not (r.key and r.key.result == latest.result)}
     settled = int((mask.sum(axis=1) > 1).sum()) - latest.ambiguous
     if latest.rows != len(mask):
         warn(

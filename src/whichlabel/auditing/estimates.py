@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 
 from whichlabel.candidates import uniform_over
 
+FEWEST_TO_CALIBRATE = 10
 _TAIL = 0.025
 # The spreads of the priors that hold the correction near none when few rows were checked.
 _SLOPE_SPREAD, _SHIFT_SPREAD = 0.5, 1.5
@@ -42,9 +43,9 @@ class Audit:
     def describe(self) -> str:
         """Return the result as a sentence."""
         return (
-            f"Accuracy on the {self.ambiguous:,} ambiguous rows, before the answers were used: "
-            f"{self.accuracy:.1%} (95% interval {self.low:.1%} to {self.high:.1%}), from "
-            f"{self.right:,} right of {self.answered:,} checked at random."
+            f"Accuracy {self.accuracy:.1%} (95% interval {self.low:.1%} to {self.high:.1%}) on the "
+            f"{self.ambiguous:,} ambiguous rows before the answers were used: {self.right:,} right "
+            f"of {self.answered:,} drawn at random."
         )
 
 

@@ -14,12 +14,12 @@ import pandas as pd
 from scipy import sparse
 
 from whichlabel.errors import InputError
+from whichlabel.io.output import is_result_column
 from whichlabel.spelling import as_text, label_key, unguard
 
 VERSION = 1
-CONFIDENCE_STEPS = 10_000
 _MOST_COLUMNS = 1000
-_FIELDS = re.compile(r"wl1-(\d+)-(\w+)-(\w+)-(\w+)-(\d+)-([ad])-(\w+)-(\d+)-(\w+)-(\d+)-(\d+)")
+_FIELDS = re.compile(r"wl1-(\d+)-(\w+)-(\w+)-(\w+)-([ad])-(\w+)-(\d+)-(\w+)-(\d+)-(\d+)")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,6 @@ class Key:
     cells: str
     pick: str
     runner_up: str
-    confidence: int
     reason: str
     result: str
     ambiguous: int
@@ -83,13 +82,17 @@ def plain_cell(cell: Any) -> str:
     except ValueError:
         return text
     # Whole numbers may be ids, where every digit counts. Spreadsheets keep about fifteen.
-    return f"{number:.0f}" if number.is_integer() and abs(number) < 1e15 else f"{number:.9g}"
+    if number.is_integer() and abs(number) < 1e15:
+        return str(int(number))
+    return f"{float(np.float32(number)):.9g}" if abs(number) < 1e38 else f"{number:.6g}"
 
 
 def cells_of(table: Any, rows: np.ndarray) -> pd.DataFrame:
-    """Return some rows of a frame, an array or a sparse matrix, cut to a width that can be read."""
+    """Return some rows of a frame, an array or a sparse matrix, without any earlier results."""
     if isinstance(table, pd.DataFrame | pd.Series):
-        return pd.DataFrame(table).iloc[rows, :_MOST_COLUMNS].reset_index(drop=True)
+        cells = pd.DataFrame(table).iloc[rows].reset_index(drop=True)
+        own = [j for j, name in enumerate(cells.columns) if not is_result_column(str(name))]
+        return cells.iloc[:, own[:_MOST_COLUMNS]]
     if sparse.issparse(table):
         values = table.tocsr()[rows][:, :_MOST_COLUMNS].toarray()
     else:

@@ -7,43 +7,61 @@ import numpy as np
 import pandas as pd
 
 from whichlabel.auditing.keys import Key, cell_digests, cells_of, label_digest, plain_cell
-from whichlabel.auditing.sheet import heading_key, shown_name
-from whichlabel.numerics.budget import row_blocks
-from whichlabel.spelling import as_text
+from whichlabel.auditing.sheet import ROW, column_texts, heading_key, shown_name
+from whichlabel.spelling import as_text, is_blank
 
 LOST = -1
 # A column that differs in more of its lines than this was reformatted, not edited.
 _REFORMATTED_SHARE = 0.2
+_SEARCH_BLOCK = 2000
 
 
 class RowFinder:
-    """Looks rows up by the keys of a sheet. `table` is a frame, an array or a sparse matrix."""
+    """Looks up the lines of a sheet in `table`: a frame, an array or a sparse matrix."""
 
-    def __init__(self, table: object, candidates: pd.DataFrame) -> None:
+    def __init__(self, table: object, candidates: pd.DataFrame, ids: pd.Series | None) -> None:
         self._table = table
         self._mask = candidates.to_numpy()
         self._labels = np.array([label_digest(name) for name in candidates.columns])
+        named = ids is None and candidates.index.name is not None
+        self._ids = candidates.index.to_series() if named else ids
 
-    def find(self, keys: Sequence[Key], shown: pd.DataFrame) -> np.ndarray:
+    def by_key(self, keys: Sequence[Key], shown: pd.DataFrame) -> np.ndarray:
         """Return each line's row, or LOST. `shown` holds the lines' cells."""
         rows = np.array([key.row - 1 if key.row <= len(self._mask) else LOST for key in keys])
         stated = cells_of(self._table, rows)
         same = np.array(cell_digests(stated)) == [key.cells for key in keys]
         # A table that has gained or lost a column has new fingerprints, but the same cells.
-        same |= ~_differences(shown, stated).any(axis=1).to_numpy()
+        differences = _differences(shown, stated)
+        if 2 * differences.shape[1] >= stated.shape[1]:
+            same |= ~differences.any(axis=1).to_numpy()
         same &= [self._offers(row, key) for row, key in zip(rows, keys, strict=True)]
         if not same.all():
             rows[~same] = self._search([keys[line] for line in np.flatnonzero(~same)])
         return rows
 
+    def by_name(self, shown: pd.DataFrame) -> np.ndarray | None:
+        """Return the rows of lines without a key, by id or number. None if they have neither."""
+        ids = None if self._ids is None else column_texts(shown, shown_name(self._ids.name))
+        numbers = column_texts(shown, ROW)
+        if ids is None and numbers is None:
+            return None
+        rows = np.array([self._numbered(text) for text in numbers or [""] * len(shown)])
+        if self._ids is not None and ids is not None:
+            named = np.array([bool(name) for name in ids])
+            rows[named] = _places(self._ids, ids)[named]
+        mostly_other = _differences(shown, cells_of(self._table, rows)).mean(axis=1) > 0.5
+        return np.where(mostly_other, LOST, rows)
+
     def edited(self, rows: np.ndarray, shown: pd.DataFrame) -> np.ndarray:
         """Mark the lines whose cells are no longer those of their rows."""
         differences = _differences(shown, cells_of(self._table, rows))
         edits = differences.loc[:, differences.mean() <= _REFORMATTED_SHARE]
-        return edits.any(axis=1).to_numpy()
+        return edits.any(axis=1).to_numpy(dtype=bool)
 
-    def is_pick(self, column: int, key: Key) -> bool:
-        return bool(self._labels[column] == key.pick)
+    def _numbered(self, text: str) -> int:
+        number = plain_cell(text)
+        return int(number) - 1 if number.isdecimal() and float(number) <= len(self._mask) else LOST
 
     def _offers(self, row: int, key: Key) -> bool:
         """Whether the row still has the candidates between which the model chose."""
@@ -54,15 +72,27 @@ class RowFinder:
     def _search(self, keys: list[Key]) -> list[int]:
         wanted = {key.cells for key in keys}
         twins = defaultdict(list)
-        picks = np.isin(self._labels, [key.pick for key in keys])
-        possible = np.flatnonzero(self._mask[:, picks].any(axis=1))
-        for block in row_blocks(len(possible), bytes_per_row=1):
-            rows = possible[block]
+        possible = np.zeros(len(self._mask), dtype=bool)
+        for pair in {(key.pick, key.runner_up) for key in keys}:
+            possible |= self._mask[:, np.isin(self._labels, pair)].all(axis=1)
+        searched = np.flatnonzero(possible)
+        for start in range(0, len(searched), _SEARCH_BLOCK):
+            rows = searched[start : start + _SEARCH_BLOCK]
             for row, cells in zip(rows, cell_digests(cells_of(self._table, rows)), strict=True):
                 if cells in wanted:
                     twins[cells].append(row)
         matches = ([row for row in twins[key.cells] if self._offers(row, key)] for key in keys)
         return [rows[0] if len(rows) == 1 else LOST for rows in matches]
+
+
+def _places(ids: pd.Series, wanted: list[str]) -> np.ndarray:
+    """Find ids as typed, else as a spreadsheet respells them. One that repeats names no row."""
+    exact: dict[str, int] = {}
+    loose: dict[str, int] = {}
+    for row, text in enumerate(map(as_text, ids)):
+        for places, name in ((exact, text), (loose, plain_cell(text))):
+            places[name] = LOST if name in places else row
+    return np.array([exact.get(name, loose.get(plain_cell(name), LOST)) for name in wanted])
 
 
 def _differences(shown: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -76,5 +106,8 @@ def _differences(shown: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(differences, index=range(len(cells)), dtype=bool)
 
 
-def _differ(one: object, other: object) -> bool:
-    return as_text(one) != as_text(other) and plain_cell(one) != plain_cell(other)
+def _differ(shown: object, own: object) -> bool:
+    # A missing value has many spellings, and a line added by hand leaves most cells empty.
+    if is_blank(own) or as_text(shown) in ("", as_text(own)):
+        return False
+    return plain_cell(shown) != plain_cell(own)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whichlabel.auditing.keys import Key
+from whichlabel.auditing.keys import Key, plain_cell
 from whichlabel.auditing.matching import LOST, RowFinder
-from whichlabel.auditing.sheet import ANSWER, KEY, ROW, heading_key
+from whichlabel.auditing.sheet import ANSWER, KEY, ROW, column_texts
 from whichlabel.errors import InputError, name_some, warn
 from whichlabel.io.formats import read_grid
 from whichlabel.spelling import as_text
@@ -36,9 +36,11 @@ def replies_in(checked: Any, finder: RowFinder, index: pd.Index) -> Iterator[Rep
             yield from replies_in(part, finder, index)
     elif isinstance(checked, str | PathLike):
         grid = read_grid(checked)
-        yield from _sheet_replies(grid.cells, grid.name, finder, len(index))
+        places = [grid.place(line) for line in range(len(grid))]
+        yield from _sheet_replies(grid.cells, grid.name, places, finder)
     elif isinstance(checked, pd.DataFrame):
-        yield from _sheet_replies(checked, "the sheet", finder, len(index))
+        places = [f"index {name!r}" for name in checked.index.tolist()]
+        yield from _sheet_replies(checked, "the sheet", places, finder)
     elif isinstance(checked, Mapping | pd.Series):
         yield from _plain_replies(checked, index)
     else:
@@ -61,62 +63,65 @@ def _plain_replies(answers: Any, index: pd.Index) -> Iterator[Reply]:
 
 
 def _sheet_replies(
-    sheet: pd.DataFrame, source: str, finder: RowFinder, n_rows: int
+    sheet: pd.DataFrame, source: str, places: list[str], finder: RowFinder
 ) -> Iterator[Reply]:
-    answers, key_texts = (_column(sheet, name, source) for name in (ANSWER, KEY))
-    numbers = _column(sheet, ROW, source, required=False)
+    answers = column_texts(sheet, ANSWER)
+    if answers is None:
+        raise InputError(
+            f"{source} needs one column named {ANSWER!r}, and its columns are "
+            f"{name_some(map(repr, sheet.columns), 8)}. Give a sheet that review wrote, with its "
+            "headings as they were."
+        )
+    key_texts = column_texts(sheet, KEY) or [""] * len(sheet)
     keys = [Key.parse(text, source) for text in key_texts]
-    rows = _locate(keys, numbers, sheet, source, finder)
-    for line, key in enumerate(keys):
-        number = numbers[line]
-        # Someone added this line, so the row's number is all there is to go by.
-        if not key_texts[line] and number.isdecimal() and 1 <= float(number) <= n_rows:
-            rows[line] = int(number) - 1
-        name = f"row {number or key.row}" if key else f"row {number or 'not given'}"
-        yield Reply(f"{name} in {source}", rows[line], _answer_text(answers[line]), key)
+    rows = np.full(len(sheet), LOST)
+    if keyed := {line: key for line, key in enumerate(keys) if key}:
+        rows[list(keyed)] = _locate(list(keyed.values()), sheet.iloc[list(keyed)], source, finder)
+    if added := [line for line, text in enumerate(key_texts) if not text]:
+        named = finder.by_name(sheet.iloc[added])
+        if not keyed:
+            _check_keyless(source, is_named=named is not None)
+        rows[added] = LOST if named is None else named
+    for place, row, answer, key in zip(places, rows, answers, keys, strict=True):
+        yield Reply(f"{place} of {source}", int(row), _answer_text(answer), key)
 
 
-def _locate(
-    keys: list[Key | None], numbers: list[str], sheet: pd.DataFrame, source: str, finder: RowFinder
-) -> np.ndarray:
-    rows = np.full(len(keys), LOST)
-    keyed = {line: key for line, key in enumerate(keys) if key}
-    if not keyed:
-        raise InputError(f"No row of {source} has its {KEY} left. Draw a new sheet with review.")
+def _locate(keys: list[Key], lines: pd.DataFrame, source: str, finder: RowFinder) -> np.ndarray:
+    numbers = column_texts(lines, ROW) or [""] * len(keys)
     # A number beside another row's key means that only some of the columns were sorted.
-    whole = {line: key for line, key in keyed.items() if numbers[line] in ("", str(key.row))}
-    if 2 * len(whole) < len(keyed):
+    whole = [i for i, key in enumerate(keys) if plain_cell(numbers[i]) in ("", str(key.row))]
+    if 2 * len(whole) < len(keys):
         raise InputError(
             f"In {source} the {ROW} and {KEY} columns no longer belong together, as if only some "
             "columns had been sorted. Undo that, or go back to an earlier copy."
         )
-    lines = list(whole)
-    rows[lines] = finder.find(list(whole.values()), sheet.iloc[lines])
+    rows = np.full(len(keys), LOST)
+    rows[whole] = finder.by_key([keys[i] for i in whole], lines.iloc[whole])
     found = np.flatnonzero(rows != LOST)
-    if 2 * len(found) < len(keyed):
+    if 2 * len(found) < len(keys):
         raise InputError(
-            f"Only {len(found)} of the {len(keyed)} rows of {source} are in this table: the sheet "
+            f"Only {len(found)} of the {len(keys)} rows of {source} are in this table: the sheet "
             "was drawn from another file, or the table has changed since. Give the table, with "
             "the same reading options, that was resolved before the review."
         )
-    if (edited := found[finder.edited(rows[found], sheet.iloc[found])]).size:
+    if (edited := found[finder.edited(rows[found], lines.iloc[found])]).size:
         warn(
-            f"In {source}, the cells shown for row {name_some(keyed[i].row for i in edited)} do "
+            f"In {source}, the cells shown for row {name_some(keys[i].row for i in edited)} do "
             f"not match the table's. The answers went to the rows that the {KEY} column names."
         )
     return rows
 
 
-def _column(sheet: pd.DataFrame, name: str, source: str, required: bool = True) -> list[str]:
-    places = [j for j, heading in enumerate(sheet.columns) if heading_key(heading) == name]
-    if len(places) == 1:
-        return [as_text(cell).strip() for cell in sheet.iloc[:, places[0]]]
-    if required:
+def _check_keyless(source: str, is_named: bool) -> None:
+    if not is_named:
         raise InputError(
-            f"A review sheet has one column named {name!r}, and {source} has {len(places)}. "
-            "Give a sheet that review wrote, with its headings as they were."
+            f"{source} does not say which row each answer is for. Give a sheet that review wrote, "
+            f"or add a column {ROW!r} that counts from 1, or the column named by --id."
         )
-    return [""] * len(sheet)
+    warn(
+        f"{source} has no {KEY}, so it is not known to be a random sample. Its answers are kept "
+        "as labels, but do not measure the accuracy."
+    )
 
 
 def _answer_text(answer: Any) -> str:

@@ -7,20 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from whichlabel.auditing.keys import (
-    CONFIDENCE_STEPS,
-    Key,
-    cell_digests,
-    cells_of,
-    digest,
-    label_digest,
-)
+from whichlabel.auditing.keys import Key, cell_digests, cells_of, digest, label_digest
 from whichlabel.errors import InputError
 from whichlabel.spelling import as_text, label_key
 from whichlabel.validation import check_count
 
 ROW, CHOICES, ANSWER, KEY = "row", "choices", "answer", "sheet_key"
-_OWN_COLUMNS = (ROW, CHOICES, ANSWER, "reason", "rank", "resolved_label", "confidence", KEY)
+_RESULTS = ("resolved_label", "confidence", "outside_probability", "outside_label")
+_OWN_COLUMNS = (ROW, CHOICES, ANSWER, "reason", "rank", *_RESULTS, KEY)
 
 
 @dataclass(frozen=True)
@@ -64,8 +58,10 @@ def draw_sheet(
     if audit == doubtful == 0:
         raise InputError("The sheet would be empty. Ask for some audit rows or doubtful rows.")
     ambiguous = np.flatnonzero(picks["runner_up"].notna())
+    # The count is part of the seed, so that a later round's draw owes nothing to an earlier one's.
+    rng = np.random.default_rng([check_random_state(random_state).randint(2**31), len(ambiguous)])
     # Left shuffled, so that someone who stops half way down has still checked a random sample.
-    sample = check_random_state(random_state).permutation(ambiguous)[:audit]
+    sample = rng.permutation(ambiguous)[:audit]
     ranked = most_doubtful(picks)
     rows = np.concatenate([sample, ranked[~np.isin(ranked, sample)][:doubtful]])
     if len(rows) == 0:
@@ -75,20 +71,20 @@ def draw_sheet(
 
     names = np.array([as_text(name) for name in candidates.columns], dtype=object)
     choices = [names[row].tolist() for row in candidates.to_numpy()[rows]]
-    cells = cells_of(table, rows)
+    cells, chosen = cells_of(table, rows), picks.iloc[rows].round(4)
     # The pick comes last, out of sight, so that it does not sway the answer.
     columns = {
         ROW: rows + 1,
         CHOICES: [" | ".join(options) for options in choices],
         ANSWER: pd.Series([None] * len(rows), dtype=object),
+        **_index_column(picks.index, rows),
         **{shown_name(name): cells.iloc[:, j] for j, name in enumerate(cells.columns)},
         "reason": np.where(np.arange(len(rows)) < len(sample), "audit", "doubtful"),
         "rank": rank[rows],
-        "resolved_label": picks["resolved_label"].to_numpy()[rows],
-        "confidence": picks["confidence"].to_numpy()[rows].round(4),
+        **{name: chosen[name].to_numpy() for name in _RESULTS if name in chosen},
         KEY: _keys(picks, cells, rows, sample),
     }
-    frame = pd.DataFrame(columns).set_axis(picks.index[rows])
+    frame = pd.DataFrame(columns).set_axis(picks.index[rows].to_flat_index().rename(None))
     return Sheet(frame, choices, len(sample), len(ambiguous))
 
 
@@ -99,6 +95,20 @@ def shown_name(column: Any) -> str:
 
 def heading_key(column: Any) -> str:
     return label_key(str(column)).replace(" ", "_")
+
+
+def column_texts(sheet: pd.DataFrame, name: str) -> list[str] | None:
+    """Return the cells under a heading, however it is spelled, or None unless there is just one."""
+    places = np.flatnonzero([heading_key(own) == heading_key(name) for own in sheet.columns])
+    if len(places) != 1:
+        return None
+    return [as_text(cell).strip() for cell in sheet.iloc[:, places[0]]]
+
+
+def _index_column(index: pd.Index, rows: np.ndarray) -> dict[str, Any]:
+    if index.equals(pd.RangeIndex(len(index))):
+        return {}
+    return {shown_name(index.name or "index"): index[rows].to_flat_index().to_numpy()}
 
 
 def _keys(
@@ -119,7 +129,6 @@ def _keys(
             cells=fingerprint,
             pick=label_digest(pick.resolved_label),
             runner_up=label_digest(pick.runner_up),
-            confidence=round(pick.confidence * CONFIDENCE_STEPS),
             reason="a" if place < len(sample) else "d",
             **shared,
         )

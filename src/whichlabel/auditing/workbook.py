@@ -10,8 +10,10 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 
-from whichlabel.auditing.sheet import ANSWER, KEY, Sheet
+from whichlabel.auditing.sheet import ANSWER, KEY, Sheet, column_texts
+from whichlabel.errors import InputError
 from whichlabel.io.atomic import atomic_write
+from whichlabel.io.formats import read_grid
 from whichlabel.io.writing import write_table
 from whichlabel.spelling import as_text
 
@@ -30,6 +32,7 @@ _INSTRUCTIONS = (
 def write_sheet(
     sheet: Sheet, path: str | PathLike[str], inputs: Iterable[str | PathLike[str]] = ()
 ) -> None:
+    _refuse_to_replace_answers(path)
     if Path(path).suffix.lower() != ".xlsx":
         write_table(path, sheet.frame.reset_index(drop=True), inputs=inputs)
         return
@@ -43,6 +46,20 @@ def write_sheet(
         instructions.set_column(0, 0, 100, book.add_format({"text_wrap": True}))
         instructions.write_column(0, 0, _INSTRUCTIONS)
         _add_drop_downs(book, rows, sheet)
+
+
+def _refuse_to_replace_answers(path: str | PathLike[str]) -> None:
+    if not Path(path).expanduser().is_file():
+        return
+    try:
+        cells = read_grid(path).cells
+    except InputError:
+        return
+    if column_texts(cells, KEY) and any(column_texts(cells, ANSWER) or []):
+        raise InputError(
+            f"{path} already holds answers, which a new sheet would erase. Keep it for --checked, "
+            "and give the new sheet another name."
+        )
 
 
 def _write_cells(book: Any, tab: Any, sheet: Sheet) -> None:

@@ -1,0 +1,81 @@
+"""`whichlabel review`"""
+
+import shlex
+from typing import Any
+
+import click
+
+from whichlabel.cli import options, terminal
+from whichlabel.cli.table_options import table_options
+from whichlabel.errors import InputError
+
+
+@click.command("review")
+@click.argument("resolved")
+@click.option(
+    "-o",
+    "--output",
+    default="todo.xlsx",
+    show_default=True,
+    metavar="SHEET",
+    help="The sheet to write: .xlsx with drop-downs, any other table, or - for CSV.",
+)
+@click.option(
+    "--audit",
+    type=click.IntRange(0),
+    default=100,
+    show_default=True,
+    metavar="N",
+    help="Ambiguous rows to draw at random. Their answers measure the accuracy.",
+)
+@click.option(
+    "--doubtful",
+    type=click.IntRange(0),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="Further rows, those likeliest to be wrong. Their answers remove the most errors.",
+)
+@options.seed
+@options.as_json
+@table_options
+def command(
+    resolved: str,
+    reading: dict[str, Any],
+    output: str,
+    audit: int,
+    doubtful: int,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Choose rows of a result for a person to check.
+
+    RESOLVED is a table that `whichlabel resolve` wrote. Fill in the sheet's answer column, then
+    run the same resolve command again with --checked SHEET.
+
+    The candidates are found without flags. If that fails, repeat those given to resolve.
+    """
+    from whichlabel.auditing.resolved import read_resolved
+    from whichlabel.auditing.sheet import draw_sheet
+    from whichlabel.auditing.workbook import write_sheet
+
+    if as_json and output == "-":
+        raise InputError("--json and -o - both need standard output. Give -o a file name.")
+    picks, candidates, table = read_resolved(resolved, reading)
+    sheet = draw_sheet(
+        picks, table.cells, candidates, audit=audit, doubtful=doubtful, random_state=seed
+    )
+    write_sheet(sheet, output, table.inputs)
+
+    others = len(sheet.frame) - sheet.audited
+    saved_as = "SHEET" if output == "-" else shlex.quote(output)
+    summary = [
+        ("Audit", f"{sheet.audited:,} of the {sheet.ambiguous:,} ambiguous rows, drawn at random"),
+        ("Doubtful", f"{others:,} other rows, the likeliest to be wrong"),
+        *([] if output == "-" else [("Wrote", output)]),
+        ("Next", f"Fill in the answer column, then run resolve again with --checked {saved_as}"),
+    ]
+    terminal.print_lines(summary)
+    if as_json:
+        figures = {"audit": sheet.audited, "doubtful": others, "ambiguous": sheet.ambiguous}
+        terminal.print_json(figures | {"output": output, "warnings": terminal.warnings_shown()})

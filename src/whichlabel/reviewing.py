@@ -1,0 +1,53 @@
+"""Draw rows of a result for a person to check."""
+
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from whichlabel.auditing.sheet import draw_sheet
+from whichlabel.auditing.workbook import write_sheet
+from whichlabel.resolution import Resolution, check_resolution
+
+
+def review(
+    found: Resolution,
+    path: str | PathLike[str] | None = None,
+    *,
+    audit: int = 100,
+    doubtful: int = 50,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Return a sheet of rows to check. Fill in its `answer` column, and pass it to `resolve`.
+
+    Parameters
+    ----------
+    found : Resolution
+        The result of `resolve`.
+    path : path, optional
+        Also write the sheet: as .xlsx with a drop-down in each row, or as any other table.
+    audit : int, default 100
+        Ambiguous rows to draw at random. Their answers measure the accuracy.
+    doubtful : int, default 50
+        Further rows, those likeliest to be wrong. Their answers remove the most errors.
+    random_state : int, RandomState or None, default 0
+        The seed of the random sample.
+
+    Returns
+    -------
+    DataFrame
+        One line per row to check, with the index of the data: the random sample, then the
+        doubtful rows. `resolve(X, y, checked=...)` takes it, or the path of the filled file.
+    """
+    check_resolution(found)
+    sheet = draw_sheet(
+        found.to_frame(),
+        found.features,
+        found.candidates,
+        audit=audit,
+        doubtful=doubtful,
+        random_state=random_state,
+    )
+    if path is not None:
+        write_sheet(sheet, path)
+    return sheet.frame
