@@ -40,6 +40,7 @@ _USUAL = (
     Separator("line breaks", re.compile(r"(?<=\S)[ \r]*\n\s*(?=\S)")),
 )
 _ANY_USUAL = re.compile("|".join(separator.pattern.pattern for separator in _USUAL))
+_UNUSUAL = re.compile(r"\s*[/+&]\s*|\s(?:and\s)?")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,20 @@ def split_cells(texts: Sequence[str], separator: str | None, known: Sequence[str
     ways = ["lists"] * has_lists + ([_name_as_used(chosen, plain)] if chosen else [])
     irregular = _split_stragglers(texts, labels, whole) if separator is None else []
     return Split(labels, " and ".join(ways) or None, irregular)
+
+
+def look_joined(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Return the names that look like other names joined by a separator that was not used."""
+    keys = set(map(label_key, names))
+
+    def is_joined(name: str) -> bool:
+        usual, unusual = (
+            [label_key(part) in keys for part in pattern.split(name)]
+            for pattern in (_ANY_USUAL, _UNUSUAL)
+        )
+        return (len(usual) > 1 and any(usual)) or (len(unusual) > 1 and all(unusual))
+
+    return [name for name in names if name not in known and is_joined(name)]
 
 
 def _given(separator: str) -> Separator | None:

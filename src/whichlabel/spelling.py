@@ -4,7 +4,7 @@ import datetime as dt
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -55,12 +55,17 @@ def tidy(text: str) -> str:
 
 def label_key(text: str) -> str:
     """Return what all spellings of one label or column name have in common."""
-    return tidy(text.translate(_FULL_WIDTH)).casefold()
+    return tidy(text if text.isascii() else text.translate(_FULL_WIDTH)).casefold()
 
 
 def commonest(spellings: Mapping[str, int]) -> str:
     """Pick the most used spelling. Ties go to lower case, whatever the order of the rows."""
     return max(spellings, key=lambda spelling: (spellings[spelling], spelling))
+
+
+def with_stray_mark(keys: Collection[str]) -> list[str]:
+    """Return the keys that are another one with a full stop or the like after it."""
+    return sorted(key for key in keys if key[-1] in ".?!" and key[:-1].strip() in keys)
 
 
 def guard(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from whichlabel.errors import InputError, name_some
-from whichlabel.spelling import COLLECTIONS, as_text, commonest, label_key, tidy
+from whichlabel.spelling import COLLECTIONS, as_text, commonest, label_key, tidy, with_stray_mark
 
 _NO_ANSWER = ("", "?")
 
@@ -67,10 +67,7 @@ class Vocabulary:
                 f"Read as ordinary class names: {self._quoted(negated)}. If 'not X' means every "
                 "class but X, pass --negation not (in Python, negation='not')."
             )
-        dotted = sorted(
-            key for key in self.classes if key[-1] in ".?!" and key[:-1].strip() in self.classes
-        )
-        if dotted:
+        if dotted := with_stray_mark(self.classes):
             hints.append(
                 f"Read as classes of their own, apart from the same names without the last mark: "
                 f"{self._quoted(dotted)}. If they are the same, correct those cells."

@@ -14,7 +14,7 @@ Command = Callable[..., Any]
 Flag = tuple[str, str, str]
 """The flag, what its value is called in the help, and the help."""
 
-_REPEATABLE = ("--labels", "--label-columns", "--ignore")
+_REPEATABLE = ("--labels", "--label-columns", "--ignore", "--keep")
 _ROLES: list[Flag] = [
     ("--labels", "COL", "The column of candidates; repeat it for one column per annotator."),
     ("--label-columns", "PATTERN", "One 0/1 or vote-count column per class, such as 'is_*'."),
@@ -23,6 +23,7 @@ _ROLES: list[Flag] = [
     ("--truth", "COL", "The true labels. Used for scoring only."),
     ("--group", "COL", "Rows that share this value stay in one fold."),
     ("--ignore", "COL", "Leave a column out of the features; may be repeated."),
+    ("--keep", "COL", "Use a column that looks like an id or the truth; may be repeated."),
     ("--separator", "TEXT", "What stands between the candidates in a cell."),
     ("--negation", "WORD", "With 'not', the cell 'not ship' means every class but ship."),
     ("--hierarchy", "FILE", "Rows of parent, child. A parent means all the leaves under it."),

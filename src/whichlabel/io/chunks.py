@@ -11,6 +11,7 @@ from whichlabel.io.features import spread_lists
 from whichlabel.io.formats import read_grids
 from whichlabel.io.grid import Grid
 from whichlabel.io.options import FileOptions
+from whichlabel.io.output import result_columns
 from whichlabel.io.values import Typist
 
 CHUNK_CELLS = 500_000
@@ -28,11 +29,13 @@ def read_chunks(
     """
     settings = FileOptions.of(**options)
     typist, n_warnings = None, 0
+    decimal_marks: set[str] = set()
     for grid in read_grids(path, settings, chunk_cells):
         grid.is_chunk = typist is not None or len(grid) >= chunk_cells // len(grid.names)
         typist = typist or Typist(grid, settings)
         typist.grid = grid
-        X = _features(typist, kinds, settings.decimal)
+        grid.decimal_marks = decimal_marks
+        X = _features(typist, kinds)
         for message in grid.warnings:
             n_warnings += 1
             if n_warnings <= _MOST_WARNINGS:
@@ -42,11 +45,14 @@ def read_chunks(
         warn(f"{n_warnings - _MOST_WARNINGS:,} more warnings about the table are not shown.")
 
 
-def _features(typist: Typist, kinds: Mapping[str, str], decimal: str | None) -> pd.DataFrame:
+def _features(typist: Typist, kinds: Mapping[str, str]) -> pd.DataFrame:
     grid = typist.grid
     own_names = {feature: name for feature in kinds if (name := grid.lookup(feature)) is not None}
+    # A feature called confidence was renamed if this file is itself a result.
+    for feature in result_columns(grid.names) & own_names.keys():
+        own_names[feature] = grid.lookup(f"input_{feature}") or feature
     as_typed = {name for feature, name in own_names.items() if kinds[feature] != "number"}
-    columns = grid.columns(list(dict.fromkeys(own_names.values())), as_typed, decimal)
+    columns = grid.columns(list(dict.fromkeys(own_names.values())), as_typed)
     cells = {feature: columns[name] for feature, name in own_names.items()}
     for stem in {re.sub(r"\[\d+\]$", "", str(feature)) for feature in kinds.keys() - cells.keys()}:
         if (name := grid.lookup(stem)) is not None:

@@ -1,152 +1,39 @@
-"""Reading CSV and TSV. Records are kept as typed, so that they can be written back unchanged."""
+"""Reading CSV and TSV: the header, and the records under it."""
 
-import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, islice
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from itertools import accumulate, chain, islice
 
 from whichlabel.errors import InputError, name_some
 from whichlabel.io import layout
+from whichlabel.io.delimited_grid import DelimitedGrid
 from whichlabel.io.dialect import Dialect, Record, find_dialect, read_records
-from whichlabel.io.grid import SAMPLE_ROWS, Grid
-from whichlabel.io.numbers import MISSING, evident_marks
-from whichlabel.io.options import DELIMITER_NAMES, FileOptions
+from whichlabel.io.grid import Grid
+from whichlabel.io.options import FileOptions
 from whichlabel.io.source import Source, find_encoding, read_lines
-
-_CELLS_PER_PARSE = 1_000_000
-# Before 3.1, pandas rounds the last digits of a number unless it is asked not to.
-_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
-_PLAIN_NUMBER = {
-    mark: re.compile(rf" *[+-]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][+-]?\d+)? *") for mark in ".,"
-}
-_THOUSANDS_OR_DECIMALS = re.compile(r" *[+-]?[1-9]\d{0,2}[.,]\d{3} *")
-
-
-class DelimitedGrid(Grid):
-    """The records of a delimited file. Columns are parsed when they are asked for."""
-
-    def __init__(
-        self, name: str, dialect: Dialect, header: str, lines: list[int], records: list[str]
-    ) -> None:
-        kind = "TSV" if dialect.delimiter == "\t" else "CSV"
-        super().__init__(name, kind, dialect.split(header), lines, "line")
-        self.dialect = dialect
-        self.header_record = header
-        self.records = records
-        self.assumes_decimal_point = dialect.delimiter != ";"
-        self._texts: dict[str, pd.Series] = {}
-        self._numeric: set[str] = set()
-
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        return pd.DataFrame(self._parse(self.names, []), dtype=object)
-
-    def typed_cells(self) -> pd.DataFrame:
-        """Every cell, with columns of features as numbers wherever that alters none of them."""
-        # A later chunk might hold a word, and a column cannot change its type midway.
-        numeric = () if self.is_chunk else self._numeric
-        return pd.DataFrame(
-            {
-                name: _as_numbers_if_lossless(column) if name in numeric else column
-                for name, column in self.cells.items()
-            }
-        )
-
-    def columns(
-        self, names: Sequence[str], as_typed: Collection[str] = (), decimal: str | None = None
-    ) -> dict[str, pd.Series]:
-        wanted = [name for name in names if name not in self._texts]
-        plain = [name for name in wanted if name not in as_typed and self._is_plain(name, decimal)]
-        found = self._parse([name for name in wanted if name not in set(plain)], plain)
-        # Whatever turned out to hold more than plain numbers is read again, as text.
-        found |= self._parse([name for name in plain if name not in found], [])
-        self._texts |= {name: column for name, column in found.items() if column.dtype == object}
-        self._numeric |= found.keys() - self._texts.keys()
-        return {name: self._texts.get(name, found.get(name)) for name in names}
-
-    @cached_property
-    def decimal_marks(self) -> set[str]:
-        return evident_marks(chain.from_iterable(self._sample))
-
-    def describe(self) -> str:
-        mark = self.dialect.delimiter
-        details = [f"{DELIMITER_NAMES.get(mark, repr(mark))}-separated", self.dialect.encoding.name]
-        return ", ".join(
-            [self.format, *details] + ["decimal commas"] * (self.dialect.decimal == ",")
-        )
-
-    @cached_property
-    def _sample(self) -> list[tuple[str, ...]]:
-        """The first cells of each column."""
-        n_rows = max(min(SAMPLE_ROWS, 20_000 // len(self.names)), 5)
-        return list(zip(*map(self.dialect.split, self.records[:n_rows]), strict=False))
-
-    def _is_plain(self, name: str, decimal: str | None) -> bool:
-        """Tell whether a column starts with numbers that pandas will read the right way."""
-        mark = self.dialect.decimal
-        cells = [cell for cell in self._sample[self.position(name)] if cell not in MISSING]
-        if mark == self.dialect.delimiter or not all(map(_PLAIN_NUMBER[mark].fullmatch, cells)):
-            return False
-        settled = decimal or self.decimal_marks == {mark} or evident_marks(cells)
-        return bool(settled) or not any(map(_THOUSANDS_OR_DECIMALS.fullmatch, cells))
-
-    def _parse(self, texts: list[str], numbers: list[str]) -> dict[str, pd.Series]:
-        """Parse columns, a block of rows at a time. Leave out `numbers` that hold anything else."""
-        if not texts and not numbers:
-            return {}
-        columns = {self.position(name): np.empty(len(self), dtype=object) for name in texts}
-        as_text = dict.fromkeys(columns, object)
-        columns |= {self.position(name): np.empty(len(self)) for name in numbers}
-        step = max(_CELLS_PER_PARSE // len(self.names), 1000)
-        for start in range(0, len(self), step):
-            text = "\n".join(self.records[start : start + step]).replace("\0", "")
-            block = pd.read_csv(
-                io.BytesIO(f"\n{text}\n".encode()),
-                sep=self.dialect.delimiter,
-                skipinitialspace=self.dialect.spaced,
-                decimal=self.dialect.decimal if numbers else ".",
-                header=None,
-                names=range(len(self.names)),
-                usecols=list(columns),
-                dtype=as_text,
-                keep_default_na=False,
-                na_values=dict.fromkeys(columns.keys() - as_text, MISSING),
-                low_memory=False,
-                **_EXACT,
-            )
-            for position, values in block.items():
-                if position in as_text or values.dtype.kind in "iuf":
-                    columns[position][start : start + step] = values.to_numpy()
-                else:
-                    del columns[position]
-            if not columns:
-                break
-        return {
-            self.names[position]: pd.Series(values, dtype=values.dtype, copy=False)
-            for position, values in columns.items()
-        }
 
 
 def read(source: Source, options: FileOptions, chunk_cells: int | None) -> Iterator[Grid]:
     """Yield the whole file as one grid, or in grids of about `chunk_cells` cells."""
+    if chunk_cells is None and source.size() > options.limits.max_cells:
+        _check_size(source, options)
     table = _Body(source, options)
     step = None if chunk_cells is None else max(chunk_cells // table.width, 1)
-    dialect = table.dialect
-    for position, (lines, records) in enumerate(table.batches(step)):
-        grid = DelimitedGrid(source.name, dialect, table.header, lines, records)
-        if position == 0:
-            mark = options.decimal or ("," if grid.decimal_marks == {","} else ".")
-            grid.dialect = dialect = replace(dialect, decimal=mark)
+    for lines, records in table.batches(step):
+        grid = DelimitedGrid(source.name, table.dialect, table.header, lines, records)
         grid.notices, table.notices = table.notices, []
         grid.warnings, table.warnings = table.warnings, []
         yield grid
+
+
+def _check_size(source: Source, options: FileOptions) -> None:
+    """Count the rows of a file that may be past the limit, without keeping them."""
+    most_rows = source.count_lines()
+    table = _Body(source, options)
+    if most_rows * table.width > options.limits.max_cells:
+        for n_rows in accumulate(len(lines) for lines, _ in table.batches(step=1000)):
+            options.limits.check_cells(n_rows, table.width, source.name)
 
 
 class _Body:
@@ -159,7 +46,10 @@ class _Body:
         self.notices = self.dialect.encoding.notices()
         self.warnings: list[str] = []
         self._short_lines: list[int] = []
-        head = list(islice(records, layout.HEAD_ROWS + (options.header_row or 0)))
+        head: list[Record] = []
+        for record in islice(records, layout.HEAD_ROWS + (options.header_row or 0)):
+            self._limits.check_cells(1, record[2], source.name)
+            head.append(record)
         if not head:
             raise InputError(f"{source.name} is empty. Export or copy the table again.")
         rows = [self.dialect.split(text) for _, text, _ in head]
@@ -180,7 +70,7 @@ class _Body:
         """Yield line numbers and records. The last few wait, as they may be a footer."""
         lines: list[int] = []
         records: list[str] = []
-        most = self._limits.max_cells // self.width if step is None else step + layout.FOOT_ROWS
+        most = (step or self._limits.max_cells // self.width) + layout.FOOT_ROWS
         for line, record, count in self._records:
             if record == self.header:
                 self.notices.append(f"Left out line {line}, which repeats the column names.")
@@ -193,6 +83,8 @@ class _Body:
                 yield lines[:step], records[:step]
                 del lines[:step], records[:step]
         self._drop_footer(lines, records)
+        if step is None:
+            self._limits.check_cells(len(lines), self.width, self._name)
         if self._short_lines:
             self.warnings.append(
                 f"Some lines of {self._name} have fewer fields than its {self.width} columns: "
@@ -238,18 +130,5 @@ def _open(source: Source, options: FileOptions) -> tuple[Dialect, Iterator[Recor
         delimiter, head[0] = delimiter or hint[1], head[0][len(head[0].rstrip("\r\n")) :]
     above = max((options.header_row or 0) - 1, 0)
     dialect = find_dialect(head[above:] or [""], encoding, delimiter, source.suffix)
+    dialect = replace(dialect, decimal=options.decimal)
     return dialect, read_records(chain(head, lines), dialect, options.limits, source.name)
-
-
-def _as_numbers_if_lossless(column: pd.Series) -> pd.Series:
-    texts = column.tolist()
-    if all(re.fullmatch(r"(?:0|-?[1-9]\d{0,14})?", text) for text in texts):
-        return pd.Series([int(text) if text else None for text in texts], dtype="Int64")
-    try:
-        numbers = [float(text) if text else np.nan for text in texts]
-    except ValueError:
-        return column
-    same = all(
-        t in ("", str(n), str(n).removesuffix(".0")) for t, n in zip(texts, numbers, strict=True)
-    )
-    return pd.Series(numbers) if same else column

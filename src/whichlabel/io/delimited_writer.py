@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from whichlabel.errors import InputError
-from whichlabel.io.delimited import DelimitedGrid
+from whichlabel.io.delimited_grid import DelimitedGrid
 from whichlabel.io.dialect import Dialect
 from whichlabel.io.output import Part, Write
 from whichlabel.io.source import Encoding, format_suffix
@@ -22,12 +22,12 @@ _ROWS_PER_WRITE = 10_000
 @contextmanager
 def writer(file: IO[bytes], suffix: str) -> Iterator[Write]:
     """Write parts to `file`. `suffix` is its extension, or "-" for standard output."""
-    encoder = None
+    encoder, dialect = None, Dialect()
 
     def write(part: Part) -> None:
-        nonlocal encoder
-        dialect = _dialect(part, suffix)
+        nonlocal encoder, dialect
         if encoder is None:
+            dialect = _dialect(part, suffix)
             encoder = codecs.getincrementalencoder(dialect.encoding.name)()
             mark = "\ufeff" * dialect.encoding.has_mark
             file.write(_encode(encoder, mark + _header(part, dialect) + dialect.line_end, dialect))
@@ -42,7 +42,7 @@ def _dialect(part: Part, suffix: str) -> Dialect:
     is_tsv = suffix in (".tsv", ".tab")
     if not isinstance(part.grid, DelimitedGrid):
         return Dialect("\t" if is_tsv else ",")
-    dialect = part.grid.dialect
+    dialect = replace(part.grid.dialect, decimal=part.grid.decimal)
     if suffix == "-":
         return replace(dialect, encoding=Encoding())
     if is_tsv:
@@ -54,8 +54,9 @@ def _dialect(part: Part, suffix: str) -> Dialect:
 def _verbatim(part: Part, dialect: Dialect) -> DelimitedGrid | None:
     """Return the grid if its records can be written just as they were typed."""
     grid = part.grid
-    is_same = isinstance(grid, DelimitedGrid) and grid.dialect.delimiter == dialect.delimiter
-    return grid if is_same and isinstance(grid, DelimitedGrid) else None
+    if isinstance(grid, DelimitedGrid) and grid.dialect.delimiter == dialect.delimiter:
+        return grid
+    return None
 
 
 def _header(part: Part, dialect: Dialect) -> str:
@@ -85,7 +86,7 @@ def _values(cells: pd.Series) -> Any:
 
 def _added_text(cell: Any, dialect: Dialect) -> str:
     if isinstance(cell, float | np.floating):
-        return "" if cell != cell else str(cell).replace(".", dialect.decimal)
+        return "" if cell != cell else str(cell).replace(".", dialect.decimal or ".")
     return guard(as_text(cell))
 
 

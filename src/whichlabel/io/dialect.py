@@ -30,7 +30,7 @@ class Dialect:
     encoding: Encoding = field(default_factory=Encoding)
     line_end: str = "\n"
     quote_all: bool = False
-    decimal: str = "."
+    decimal: str | None = None
 
     def split(self, record: str) -> list[str]:
         if '"' not in record and self.delimiter != " ":
@@ -72,22 +72,30 @@ def find_dialect(lines: list[str], encoding: Encoding, given: str | None, suffix
 def read_records(
     lines: Iterator[str], dialect: Dialect, limits: Limits, name: str
 ) -> Iterator[Record]:
-    """Yield the records that are not blank. Only lines with quotes need a parser."""
+    """Yield the records that are not blank. Few lines need a parser to count their fields."""
     delimiter = dialect.delimiter
     filler = f'{delimiter} \t"\0\xa0'
+    longest_unparsed = 0 if delimiter == " " else limits.max_cell_length
     number = 0
     for line in lines:
         number += 1
         first = number
-        if '"' in line or delimiter == " " or len(line) > limits.max_cell_length:
+        count = _count_quoted(line, delimiter) if '"' in line else line.count(delimiter) + 1
+        if not count or len(line) > longest_unparsed:
             taken, fields = _parse_record(line, lines, dialect, limits, f"Line {first} of {name}")
             line, count = "".join(taken), len(fields)
             number += len(taken) - 1
-        else:
-            count = line.count(delimiter) + 1
         line = line.rstrip("\r\n")
         if line.lstrip(filler):
             yield first, line, count
+
+
+def _count_quoted(line: str, delimiter: str) -> int:
+    """Count the fields if every pair of quotes starts one. Otherwise return 0."""
+    parts = line.split('"')
+    outside = '"'.join(parts[::2])
+    openings = outside.count(delimiter + '"') + (not parts[0])
+    return outside.count(delimiter) + 1 if len(parts) == 2 * openings + 1 else 0
 
 
 def _parse_record(

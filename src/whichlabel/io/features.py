@@ -1,20 +1,22 @@
 """Which columns are features, and which only describe or give away a row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from whichlabel.io.grid import SAMPLE_ROWS
-from whichlabel.io.output import is_result_column
+from whichlabel.io.output import result_columns
 from whichlabel.io.values import Typist
 from whichlabel.spelling import COLLECTIONS, is_blank, match_classes
 
 _ID_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?(?:id|uuid|idx|index)|row|row[ _]?(?:no|num|number|id)|no\.?|nr\.?|#)"
-    r"|.*[a-z]I[Dd]|Unnamed: \d+"
+    r"|.*[a-z]I[Dd]"
 )
+# What pandas calls an index that had no name, once it has been through a file.
+_UNNAMED = re.compile(r"\s*|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__")
 _FILE_NAME = re.compile(
     r"(?i)https?://.*|.*\w\.(?:jpe?g|png|gif|tiff?|bmp|webp|wav|mp[34]|flac|ogg|avi|mov|pdf|txt"
     r"|csv|json|xml|html?|npy|dcm|nii|gz)"
@@ -22,12 +24,13 @@ _FILE_NAME = re.compile(
 
 
 def read_features(
-    typist: Typist, columns: Mapping[str, pd.Series]
+    typist: Typist, columns: Mapping[str, pd.Series], kept: Collection[str] = ()
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """Return the typed features among `columns`, and why each other column is left out."""
     features, left_out = {}, {}
+    results = result_columns(typist.grid.names).difference(kept)
     for name, cells in columns.items():
-        kind = "result" if is_result_column(name) else typist.guess(name, cells)
+        kind = "result" if name in results else typist.guess(name, cells)
         if kind == "nested" and (parts := spread_lists(name, cells)):
             features |= {part: typist.convert(name, parts[part], "number") for part in parts}
             continue
@@ -35,8 +38,8 @@ def read_features(
             left_out[name] = _NEVER_FEATURES[kind]
             continue
         values = typist.convert(name, cells, kind)
-        is_declared = typist.grid.schema is not None and cells.dtype != object
-        is_unnamed = not typist.grid.header[typist.grid.position(name)].strip()
+        is_declared = name in kept or (typist.grid.schema is not None and cells.dtype != object)
+        is_unnamed = bool(_UNNAMED.fullmatch(typist.grid.header[typist.grid.position(name)]))
         if not is_declared and (reason := _why_not_a_feature(name, values, is_unnamed)):
             left_out[name] = reason
         else:
@@ -45,7 +48,7 @@ def read_features(
 
 
 _NEVER_FEATURES = {
-    "result": "named like a column that whichlabel adds",
+    "result": "an earlier result",
     "blank": "blank",
     "nested": "nested values",
 }

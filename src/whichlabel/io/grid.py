@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -44,6 +45,8 @@ class Grid:
         self.names = _column_names(self.header, name)
         self.notices: list[str] = []
         self.warnings: list[str] = []
+        # Those shown by the columns read so far. Label cells such as "1,2" have no say.
+        self.decimal_marks: set[str] = set()
         self._rows = rows
         self._unit = unit
         if len(rows) == 0:
@@ -61,23 +64,27 @@ class Grid:
         """Every cell, for a format that tells numbers from text."""
         return self.cells
 
-    def columns(
-        self, names: Sequence[str], as_typed: Collection[str] = (), decimal: str | None = None
-    ) -> dict[str, pd.Series]:
+    def columns(self, names: Sequence[str], as_typed: Collection[str] = ()) -> dict[str, pd.Series]:
         """Return columns by name. Those not in `as_typed` may come ready as numbers."""
+        texts = (self._first_texts(name) for name in names if name not in as_typed)
+        self.decimal_marks |= evident_marks(chain.from_iterable(texts))
+        return self._read_columns(names, as_typed)
+
+    def _read_columns(
+        self, names: Sequence[str], as_typed: Collection[str]
+    ) -> dict[str, pd.Series]:
         return {name: self.cells[name] for name in names}
+
+    def _first_texts(self, name: str) -> Sequence[str]:
+        cells = self.cells[name]
+        first = cells.iloc[:SAMPLE_ROWS].tolist() if cells.dtype.kind == "O" else ()
+        return [cell for cell in first if isinstance(cell, str)]
 
     def column(self, name: str) -> pd.Series:
         return self.columns([name], [name])[name]
 
     def text(self, name: str) -> pd.Series:
-        return pd.Series(map(as_text, self.column(name).tolist()), dtype=object, name=name)
-
-    @cached_property
-    def decimal_marks(self) -> set[str]:
-        """The decimal marks that numbers written as text show in the first rows."""
-        sample = self.cells.head(SAMPLE_ROWS).to_numpy(dtype=object).ravel()
-        return evident_marks(cell for cell in sample if isinstance(cell, str))
+        return pd.Series([as_text(cell) for cell in self.column(name)], dtype=object, name=name)
 
     def describe(self) -> str:
         return self.format

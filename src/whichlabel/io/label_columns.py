@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from whichlabel.cell_parsing import Parsed, parse_counts
 from whichlabel.cell_syntax import split_cells
-from whichlabel.cells import Parsed, parse_counts
 from whichlabel.errors import InputError, name_some
 from whichlabel.io.grid import Grid
 from whichlabel.io.numbers import is_number
@@ -123,14 +123,17 @@ def is_path(value: Any) -> bool:
 
 def _evidence(cells: pd.Series, separator: str | None) -> str | None:
     """Say what a column holds: sets, phrases that may be sets, words, or numbers of some sort."""
-    sample = cells.iloc[:: max(len(cells) // _SAMPLE, 1)].dropna()
     if cells.dtype.kind != "O":
         return None if cells.dtype.kind in "iub" else "numbers"
-    texts = [as_text(cell) for cell in sample if not isinstance(cell, dict)]
-    texts = [text for text in texts if text.strip()]
+    sample = cells.iloc[:: max(len(cells) // _SAMPLE, 1)].dropna().tolist()
+    uses = Counter(as_text(cell) for cell in sample if not isinstance(cell, dict))
+    texts = [text for text in uses if text.strip()]
+    n_filled = sum(uses[text] for text in texts)
     is_list = any(isinstance(cell, COLLECTIONS) for cell in sample)
     split = split_cells(texts, separator)
-    counts = Counter(label_key(label) for labels in split.labels for label in labels)
+    counts: Counter[str] = Counter()
+    for text, labels in zip(texts, split.labels, strict=True):
+        counts.update(dict.fromkeys(map(label_key, labels), uses[text]))
     if not counts or (not is_list and all(map(is_number, texts))):
         return "numbers" if any(set(text) & set(".,") for text in texts) else None
     if sum(is_number(label) and "." in label for label in counts) > len(counts) / 2:
@@ -138,8 +141,8 @@ def _evidence(cells: pd.Series, separator: str | None) -> str | None:
     recurring = sum(count for count in counts.values() if count > 1) / counts.total()
     has_sets = any(len(labels) > 1 for labels in split.labels)
     is_marked = separator is not None or "|" in (split.how or "") or "lists" in (split.how or "")
-    if (has_sets or is_list) and is_marked and (recurring > 0.3 or len(texts) < 10):
+    if (has_sets or is_list) and is_marked and (recurring > 0.3 or n_filled < 10):
         return "sets"
-    if recurring < 0.5 or sum(map(is_number, texts)) > len(texts) * 0.9:
+    if recurring < 0.5 or sum(uses[text] for text in texts if is_number(text)) > 0.9 * n_filled:
         return None
     return "phrases" if has_sets else "words"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whichlabel.cells import Parsed, parse_cells
+from whichlabel.cell_parsing import Parsed, parse_cells
 from whichlabel.errors import InputError, name_some
 from whichlabel.io.formats import read_grids
 from whichlabel.io.grid import Grid
@@ -18,6 +18,7 @@ from whichlabel.io.label_columns import (
     is_path,
     read_class_columns,
 )
+from whichlabel.io.numbers import MISSING
 from whichlabel.io.options import FileOptions
 from whichlabel.io.roles import Roles, find_all
 from whichlabel.io.values import Typist
@@ -39,6 +40,12 @@ def read_candidates(
         options.limits.check_classes(len(grid), len(roles.classes), grid.name)
         return read_class_columns(typist, columns, roles.classes), list(roles.classes)
     return _from_cells(grid, roles.labels, labelling, options), roles.labels
+
+
+def note_missing_words(classes: list[Any]) -> list[str]:
+    """R writes NA for no answer, but NA may as well be a class. Say how it was read."""
+    words = name_some(repr(name) for name in classes if name in MISSING)
+    return [f"Read as classes: {words}. Where that means no answer, blank the cell."] * bool(words)
 
 
 def read_truth(grid: Grid, name: str, y: pd.DataFrame | None) -> pd.Series:

@@ -15,6 +15,7 @@ Row = Sequence[str]
 HEAD_ROWS = 80
 FOOT_ROWS = 12
 _TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?|summe|gesamt|average|mean", re.IGNORECASE)
+_RULE = re.compile(r"[-–—]+")
 _NOTE = re.compile(r"#\s|```|\*|\(?\d+ rows|(?:source|notes?)\s*:|\x1a", re.IGNORECASE)
 
 
@@ -56,6 +57,8 @@ def is_units_row(row: Row, below: Sequence[Row]) -> bool:
     """Tell whether the row under the header holds words where all the others hold numbers."""
     if len(below) < 2 or _has_numbers(row) or _recurs(row, below):
         return False
+    if all(_RULE.fullmatch(cell.strip()) for cell in _filled(row)):
+        return True
     units = [
         cell
         for column, cell in enumerate(row)

@@ -37,7 +37,7 @@ def readings(text: str) -> tuple[float, float]:
     """
     if _PLAIN.fullmatch(text) and not _THREE_DECIMALS.fullmatch(text):
         return float(text), math.nan if "." in text else float(text)
-    text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip(" '\0")
+    text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES).strip(" '\0\u200b\ufeff")
     match = _DRESSED.fullmatch(text)
     if match is None:
         return math.nan, math.nan

@@ -1,7 +1,7 @@
 """What a writer is handed: the user's rows, and the columns added to them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,15 +9,21 @@ import pandas as pd
 from whichlabel.io.grid import Grid
 from whichlabel.spelling import label_key
 
-_RESULT_NAME = re.compile(
-    r"(?:input_)*(?:resolved_label|predicted_label|confidence|runner_up"
-    r"|outside_label|outside_probability)"
-)
+_PICK = re.compile(r"(?:input_)*(?:resolved|predicted)_label")
+_DETAIL = re.compile(r"(?:input_)*(?:runner_up|outside_label|outside_probability)")
+_CONFIDENCE = re.compile(r"(?:input_)*confidence")
 
 
-def is_result_column(name: str) -> bool:
-    """Tell whether whichlabel adds a column of this name, or once renamed it to make room."""
-    return bool(_RESULT_NAME.fullmatch(name))
+def result_columns(names: Sequence[str]) -> set[str]:
+    """Return the columns that whichlabel added earlier, also where it has since renamed them.
+
+    Users have columns called confidence too. Each run added one, after any of theirs.
+    """
+    picks, details, confidences = (
+        list(filter(pattern.fullmatch, names)) for pattern in (_PICK, _DETAIL, _CONFIDENCE)
+    )
+    n_runs = max(len(picks), bool(details))
+    return {*picks, *details, *confidences[::-1][:n_runs]}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import pandas as pd
 from whichlabel.errors import InputError
 from whichlabel.io.grid import Grid, Schema
 from whichlabel.io.label_columns import LabelOptions, class_columns, evident_column
-from whichlabel.io.output import is_result_column
+from whichlabel.io.output import result_columns
+from whichlabel.spelling import label_key
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Roles:
     truth: str | None
     group: str | None
     ignored: list[str]
+    kept: list[str]
 
     def taken(self) -> set[str]:
         return {*self.labels, *self.classes, *filter(None, (self.id, self.truth, self.group))}
@@ -29,8 +31,8 @@ class Roles:
     def with_evident_labels(
         self, grid: Grid, columns: Mapping[str, pd.Series], separator: str | None
     ) -> "Roles":
-        taken = self.taken()
-        free = {n: c for n, c in columns.items() if n not in taken and not is_result_column(n)}
+        taken = self.taken() | result_columns(grid.names) | set(self.kept)
+        free = {name: cells for name, cells in columns.items() if name not in taken}
         name = evident_column(grid, free, separator)
         grid.notices.append(
             f"Took the candidates from the column {name!r}; --labels names another."
@@ -46,6 +48,7 @@ def assign_roles(
     truth: str | None,
     group: str | None,
     ignore: list[str],
+    keep: list[str],
 ) -> Roles:
     """Look up the columns that the user named, and those that the format names by itself."""
     if labelling.columns and labelling.class_patterns:
@@ -59,7 +62,8 @@ def assign_roles(
         id=None if id is None else grid.find(id, "--id"),
         truth=schema.truth if truth is None else _find_truth(grid, truth, schema),
         group=None if group is None else grid.find(group, "--group"),
-        ignored=[*schema.ignore, *(name for given in ignore for name in _matching(grid, given))],
+        ignored=[*schema.ignore, *find_all(grid, ignore, "--ignore")],
+        kept=find_all(grid, keep, "--keep"),
     )
     if labelling.file is None and labelling.class_patterns:
         return replace(roles, classes=class_columns(grid, labelling.class_patterns, roles.taken()))
@@ -84,10 +88,10 @@ def _find_truth(grid: Grid, truth: str, schema: Schema) -> str:
     return grid.find(truth, "--truth")
 
 
-def _matching(grid: Grid, given: str, flag: str = "--ignore") -> list[str]:
+def _matching(grid: Grid, given: str, flag: str) -> list[str]:
     """Read one value of an option as a name, else a pattern, else names between commas."""
     if grid.lookup(given) is None:
-        if names := [name for name in grid.names if fnmatchcase(name, given)]:
+        if names := [name for name in grid.names if fnmatchcase(label_key(name), label_key(given))]:
             return names
         if "," in given:
             return [grid.find(part, flag) for part in given.split(",")]

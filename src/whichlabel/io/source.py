@@ -44,6 +44,13 @@ class Source:
         self.stream.seek(0)
         return iter(partial(self.stream.read, _BLOCK), b"")
 
+    def size(self) -> int:
+        return self.stream.seek(0, os.SEEK_END)
+
+    def count_lines(self) -> int:
+        """Count the lines quickly, whichever way they end, and blank ones too."""
+        return 1 + sum(block.count(b"\n") or block.count(b"\r") for block in self.blocks())
+
     def check_unpacked(self, limits: Limits) -> None:
         """Unpack a gzip file without keeping it, and stop as soon as it is past the limit."""
         if isinstance(self.stream, gzip.GzipFile):

@@ -13,7 +13,7 @@ from whichlabel.io.atomic import StrPath
 from whichlabel.io.formats import read_grids
 from whichlabel.io.grid import Grid
 from whichlabel.io.label_columns import LabelOptions, has_label_name
-from whichlabel.io.labelling import read_candidates, read_truth
+from whichlabel.io.labelling import note_missing_words, read_candidates, read_truth
 from whichlabel.io.options import FileOptions
 from whichlabel.io.roles import Roles, assign_roles
 from whichlabel.io.values import Typist
@@ -84,6 +84,7 @@ def read_table(
     truth: str | None = None,
     group: str | None = None,
     ignore: str | Iterable[str] | None = None,
+    keep: str | Iterable[str] | None = None,
     separator: str | None = None,
     negation: str | None = None,
     hierarchy: Any = None,
@@ -117,6 +118,8 @@ def read_table(
         rows together. None of them becomes a feature.
     ignore : str or list of str, optional
         Columns to leave out of the features, by name or pattern.
+    keep : str or list of str, optional
+        Columns to use as features although they look like ids, free text or the truth.
     separator, negation, hierarchy : optional
         As in `as_candidates`. `hierarchy` may also be the path of a parent, child table.
     require_labels : bool, default True
@@ -153,7 +156,9 @@ def read_table(
         _names(labels), _names(label_columns), labels_file, separator, negation, hierarchy
     )
     (grid,) = read_grids(path, options)
-    roles = assign_roles(grid, labelling, id=id, truth=truth, group=group, ignore=_names(ignore))
+    roles = assign_roles(
+        grid, labelling, id=id, truth=truth, group=group, ignore=_names(ignore), keep=_names(keep)
+    )
     table = _assemble(grid, roles, labelling, options, require_labels)
     table.inputs = [path, *labelling.files()]
     for message in table.warnings:
@@ -175,8 +180,9 @@ def _assemble(
     as_typed = {*roles.labels, roles.id, roles.truth, roles.group} - {None}
     if must_find_labels:
         as_typed |= set(filter(has_label_name, grid.names))
-    wanted = [name for name in grid.names if name not in roles.ignored or name in roles.taken()]
-    columns = grid.columns(wanted, as_typed, options.decimal)
+    unwanted = set(roles.ignored) - roles.taken()
+    wanted = [name for name in grid.names if name not in unwanted]
+    columns = grid.columns(wanted, as_typed)
     typist = Typist(grid, options)
     blank = np.ones(len(grid), dtype=bool)
     table = Table(grid, pd.DataFrame(), blank, notices=grid.notices, warnings=grid.warnings)
@@ -186,14 +192,15 @@ def _assemble(
         parsed, table.label_columns = read_candidates(typist, columns, roles, labelling, options)
         table.y, table.separator = parsed.frame(), parsed.separator
         table.blank = ~parsed.marks.any(axis=1)
-        table.notices += parsed.notices
+        table.notices += parsed.notices + note_missing_words(parsed.classes)
         table.warnings += parsed.warnings
     if roles.truth:
         table.truth = read_truth(grid, roles.truth, table.y)
     table.ids = _read_ids(grid, roles.id) if roles.id else None
     table.groups = _read_groups(grid, roles.group) if roles.group else None
-    _add_features(table, typist, {n: c for n, c in columns.items() if n not in roles.taken()})
-    table.left_out |= dict.fromkeys((n for n in roles.ignored if n not in roles.taken()), "ignored")
+    taken = roles.taken()
+    _add_features(table, typist, {n: c for n, c in columns.items() if n not in taken}, roles.kept)
+    table.left_out |= dict.fromkeys((n for n in roles.ignored if n not in taken), "ignored")
     return table
 
 
@@ -213,18 +220,22 @@ def _read_groups(grid: Grid, name: str) -> pd.Series:
     return groups
 
 
-def _add_features(table: Table, typist: Typist, columns: Mapping[str, pd.Series]) -> None:
-    typed, table.left_out = features.read_features(typist, columns)
+def _add_features(
+    table: Table, typist: Typist, columns: Mapping[str, pd.Series], kept: list[str]
+) -> None:
+    typed, table.left_out = features.read_features(typist, columns, kept)
     if table.left_out:
         reasons = (f"{name!r} ({reason})" for name, reason in table.left_out.items())
         table.notices.append(f"Left out of the features: {name_some(reasons, 10)}.")
     for name, values in list(typed.items()):
+        if name in kept:
+            continue
         if table.y is not None and features.names_a_candidate(values, table.y):
             del typed[name]
             table.left_out[name] = "looks like a copy of the truth"
             table.warnings.append(
                 f"The column {name!r} names one of each row's candidates, like a copy of the "
-                "truth, so it is not used as a feature. Pass it as --truth or --ignore."
+                "truth, so it is not used as a feature. Pass it as --truth, --ignore or --keep."
             )
         elif table.truth is not None and features.recodes(values, table.truth):
             table.warnings.append(
@@ -233,7 +244,8 @@ def _add_features(table: Table, typist: Typist, columns: Mapping[str, pd.Series]
             )
     if not typed:
         raise InputError(
-            f"{table.grid.name} has no column left to use as a feature. {' '.join(table.notices)} "
-            "Add columns that describe each row; if they are there, check --delimiter."
+            f"{table.grid.name} has no column left to use as a feature. "
+            + "".join(f"{notice} " for notice in table.notices)
+            + "Add columns that describe each row; if they are there, see --keep and --delimiter."
         )
     table.X = pd.DataFrame(typed, copy=False)

@@ -15,7 +15,15 @@ from whichlabel.io.dates import DateReadings, date_readings
 from whichlabel.io.grid import SAMPLE_ROWS, Grid
 from whichlabel.io.numbers import MISSING, readings
 from whichlabel.io.options import FileOptions
-from whichlabel.spelling import COLLECTIONS, as_text, commonest, is_blank, label_key, tidy
+from whichlabel.spelling import (
+    COLLECTIONS,
+    as_text,
+    commonest,
+    is_blank,
+    label_key,
+    tidy,
+    with_stray_mark,
+)
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "t", "y", "wahr", "vrai"), True),
@@ -34,6 +42,7 @@ class Typist:
         self._options = options
         self._marks: dict[str, str] = {}
         self._orders: dict[str, str] = {}
+        self._last: tuple[pd.Series, tuple[np.ndarray, list[Any]]] | None = None
 
     def guess(self, name: str, cells: pd.Series) -> str:
         """Return the kind of a column: number, boolean, date, category, nested or blank."""
@@ -41,24 +50,25 @@ class Typist:
             return _NATIVE_KINDS[cells.dtype.kind] if cells.notna().any() else "blank"
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return "category"
-        filled = [cell for cell in cells.tolist() if not _is_missing(cell)]
+        codes, distinct = self._distinct(cells)
+        counts = np.bincount(codes).tolist()
+        filled = [code for code, cell in enumerate(distinct) if not _is_missing(cell)]
         if not filled:
             return "blank"
-        sample = filled[:: max(len(filled) // (5 * SAMPLE_ROWS), 1)]
-        kinds = [_kind_of(cell) for cell in sample]
-        kind, count = Counter(kinds).most_common(1)[0]
-        strays = len(sample) - count
-        if kind in ("category", "nested") or strays == 0:
-            return kind
+        samples: dict[str, Counter[str]] = defaultdict(Counter)
+        for code in filled[:: max(len(filled) // (5 * SAMPLE_ROWS), 1)]:
+            samples[_kind_of(distinct[code])][as_text(distinct[code])] += counts[code]
+        kind = max(samples, key=lambda kind: samples[kind].total())
+        own, others = samples.pop(kind), sum(samples.values(), Counter[str]())
         if kind == "boolean":
-            words = {label_key(as_text(cell)) for cell in sample}
-            return kind if words <= {*_BOOLEANS, "0", "1"} else "category"
-        varied = len({cell for cell, own in zip(sample, kinds, strict=True) if own == kind}) > 10
-        if strays < count and (varied or strays <= max(_STRAY_SHARE * len(sample), 1)):
+            return kind if _is_two_valued({*own, *others}) else "category"
+        if kind in ("category", "nested") or not others:
             return kind
-        words = {as_text(cell) for cell, own in zip(sample, kinds, strict=True) if own != kind}
+        count, strays = own.total(), others.total()
+        if strays < count and (len(own) > 10 or strays <= max(_STRAY_SHARE * (count + strays), 1)):
+            return kind
         self.grid.warnings.append(
-            f"The column {name!r} mixes {kind}s with words ({name_some(map(repr, sorted(words)))}) "
+            f"The column {name!r} mixes {kind}s with words ({name_some(map(repr, sorted(others)))}) "
             f"and was read as text. If it is meant as {kind}s, correct or blank those cells."
         )
         return "category"
@@ -77,8 +87,14 @@ class Typist:
         dates = cells if cells.dtype.kind == "M" else self._dates(name, cells)
         return pd.to_datetime(dates, utc=True).dt.tz_localize(None).dt.as_unit("us")
 
+    def _distinct(self, cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
+        """Factorise a column, once for both guessing and converting it."""
+        if self._last is None or self._last[0] is not cells:
+            self._last = cells, _factorize(cells)
+        return self._last[1]
+
     def _numbers(self, name: str, cells: pd.Series) -> pd.Series:
-        codes, distinct = _distinct(cells)
+        codes, distinct = self._distinct(cells)
         by_point, by_comma = np.array([_number_readings(cell) for cell in distinct]).T
         by_mark = {".": by_point, ",": by_comma}
         if self._options.decimal:
@@ -120,14 +136,14 @@ class Typist:
             )
 
     def _booleans(self, name: str, cells: pd.Series) -> pd.Series:
-        codes, distinct = _distinct(cells)
+        codes, distinct = self._distinct(cells)
         words = _BOOLEANS | {"1": True, "0": False}
         values = pd.array([words.get(label_key(as_text(c))) for c in distinct], dtype="boolean")
         self._report_strays(name, "boolean", codes, distinct, values.isna())
         return pd.Series(values[codes], dtype="boolean" if values.isna().any() else bool)
 
     def _dates(self, name: str, cells: pd.Series) -> pd.Series:
-        codes, distinct = _distinct(cells)
+        codes, distinct = self._distinct(cells)
         by_order = dict(
             zip(DateReadings._fields, zip(*map(_date_readings, distinct), strict=True), strict=True)
         )
@@ -149,7 +165,7 @@ class Typist:
         return values.take(codes).reset_index(drop=True)
 
     def _categories(self, name: str, cells: pd.Series) -> pd.Series:
-        codes, distinct = _distinct(cells)
+        codes, distinct = self._distinct(cells)
         texts = [tidy(as_text(cell)) for cell in distinct]
         # In short codes, such as the genotypes Aa and AA, case carries meaning.
         keys = [label_key(text) if len(text) > 2 else text for text in texts]
@@ -160,6 +176,11 @@ class Typist:
         merged = [f"{t!r} as {names[k]!r}" for k in names for t in spellings[k] if t != names[k]]
         if merged and len(names) < len(cells) / 2:
             self.grid.notices.append(f"In the column {name!r}, read {name_some(merged)}.")
+        if dotted := [repr(names[key]) for key in with_stray_mark(names)]:
+            self.grid.warnings.append(
+                f"In the column {name!r}, {name_some(dotted)} differs from another category only "
+                "by its last mark. If they are the same, correct those cells."
+            )
         return pd.Series(pd.Categorical([names.get(key) for key in keys])[codes])
 
     def _report_strays(
@@ -175,13 +196,23 @@ class Typist:
             )
 
 
-def _distinct(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
+def _factorize(cells: pd.Series) -> tuple[np.ndarray, list[Any]]:
     values = cells.to_numpy(dtype=object)
     try:
-        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        codes, distinct = pd.factorize(values)
     except TypeError:  # Lists and dicts have no hash.
-        return _distinct(pd.Series([as_text(cell) for cell in values], dtype=object))
+        return np.arange(len(values)), values.tolist()
+    if (codes < 0).any():
+        return np.where(codes < 0, len(distinct), codes), [*distinct, None]
     return codes, distinct.tolist()
+
+
+def _is_two_valued(texts: set[str]) -> bool:
+    """Tell yes and no from codes that share their letters, such as N and F for near and far."""
+    words = set(map(label_key, texts))
+    letters = {word for word in words if len(word) == 1}
+    is_pair = any(letters <= pair for pair in ({"y", "n"}, {"t", "f"}, {"0", "1"}))
+    return is_pair and words <= {*_BOOLEANS, "0", "1"}
 
 
 def _is_missing(cell: Any) -> bool:
