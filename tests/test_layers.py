@@ -8,7 +8,7 @@ import whichlabel
 LAYERS = [
     "errors progress",
     "spelling candidates",
-    "cells validation numerics",
+    "cells cell_parsing cell_syntax vocabulary validation numerics",
     "scoring splitting",
     "base preprocessing",
     "datasets io",

@@ -30,7 +30,9 @@ def command(output: str | None, seed: int) -> None:
     write_table(output, table)
     if output != "-":
         terminal.say(f"Wrote {len(table)} handwritten digits to {output}. Now try:")
-        terminal.say(f"  whichlabel resolve {shlex.quote(output)} --labels candidates --truth truth")
+        terminal.say(
+            f"  whichlabel resolve {shlex.quote(output)} --labels candidates --truth truth"
+        )
 
 
 def _refuse_to_replace_other_data(header: bytes) -> None:

@@ -1,11 +1,10 @@
 """The `whichlabel` command: finds subcommands, and ends every run with a plain message."""
 
-import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -59,10 +58,10 @@ def _plain_endings() -> Iterator[None]:
     except WhichLabelError as error:
         raise Mistake(terminal.printable(str(error))) from None
     except BrokenPipeError:
-        _discard_output()
+        terminal.silence(sys.stdout)
         raise click.exceptions.Exit(0) from None
     except OSError as error:
-        _discard_output()
+        terminal.silence(sys.stdout)
         place = f"{error.filename}: " if error.filename else ""
         raise Mistake(terminal.printable(f"{place}{error.strerror or error}.")) from None
     except MemoryError:
@@ -74,26 +73,20 @@ def _plain_endings() -> Iterator[None]:
         raise click.exceptions.Exit(128 + signal.SIGINT) from None
 
 
-def _discard_output() -> None:
-    """Python flushes standard output as it exits, and would complain about it a second time."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        with suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
 @contextmanager
 def _unwinding_when_terminated() -> Iterator[None]:
-    """Turn SIGTERM into an exception, so that unfinished files are cleared away."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    """Turn SIGTERM and SIGHUP into an exception, so that unfinished files are cleared away."""
+    is_main = threading.current_thread() is threading.main_thread()
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # A signal that is ignored, as under nohup, stays so.
+    fatal = [number for number in known if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @click.group(

@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from whichlabel.cli import options, terminal
+from whichlabel.cli.help import TableCommand
 from whichlabel.cli.table_options import table_options
 
 if TYPE_CHECKING:
     from whichlabel.inspection import Inspection
 
 
-@click.command("inspect")
+@click.command("inspect", cls=TableCommand)
 @click.argument("file")
-@table_options
 @options.as_json
+@table_options
 def command(file: str, reading: dict[str, Any], as_json: bool) -> None:
     """Show how FILE is read and what will limit the result. Nothing is fitted or written."""
-    from whichlabel.inspection import inspect_table
-    from whichlabel.io.table import read_table
+    with terminal.status("Reading"):
+        from whichlabel.inspection import inspect_table
+        from whichlabel.io.table import read_table
 
-    inspection = inspect_table(read_table(file, **reading))
+        inspection = inspect_table(read_table(file, **reading))
     if as_json:
         terminal.print_json(asdict(inspection) | {"warnings": terminal.warnings_shown()})
     else:
@@ -31,8 +33,7 @@ def command(file: str, reading: dict[str, Any], as_json: bool) -> None:
 
 
 def _print(inspection: Inspection) -> None:
-    lines = inspection.reading + [("Note", notice) for notice in inspection.notices]
+    notes = [("Note", notice) for notice in inspection.notices if not notice.startswith("Left out")]
+    limits = [("Warning" if one.serious else "Limit", one.message) for one in inspection.findings]
+    lines = inspection.reading + notes + (limits or [("Limits", "none found")])
     terminal.print_lines(lines, stderr=False)
-    terminal.say(stderr=False)
-    limits = [("Warning" if found.serious else "Note", found.message) for found in inspection.findings]
-    terminal.print_lines(limits or [("Limits", "none found")], stderr=False)

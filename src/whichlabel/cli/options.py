@@ -41,6 +41,11 @@ def _check_jobs(jobs: int) -> None:
         raise InputError("Give a number of cores, or -1 for all of them.")
 
 
+def _check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"Give a whole number from 0 to {2**32 - 1}.")
+
+
 def _read_settings(_context: click.Context, _option: click.Parameter, pairs: Any) -> dict[str, Any]:
     parsed = {}
     for pair in pairs:
@@ -54,7 +59,7 @@ def _read_settings(_context: click.Context, _option: click.Parameter, pairs: Any
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return _CONSTANTS.get(text.lower(), text)
 
 
@@ -68,9 +73,10 @@ method = click.option(
 )
 seed = click.option(
     "--seed",
-    type=click.IntRange(0, 2**32 - 1),
+    type=int,
     default=0,
     metavar="N",
+    callback=_checked_by(_check_seed),
     show_default=True,
     help="The same seed gives the same result.",
 )

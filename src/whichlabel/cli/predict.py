@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from whichlabel import progress
 from whichlabel.cli import options, outputs, terminal
+from whichlabel.cli.help import TableCommand
 from whichlabel.cli.table_options import file_options
-from whichlabel.errors import InputError, name_some
+from whichlabel.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,10 +20,13 @@ if TYPE_CHECKING:
     from whichlabel.io.grid import Grid
 
 
-@click.command("predict")
+@click.command("predict", cls=TableCommand)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("file")
 @options.output("NAME.predicted.EXT in the current folder")
+@options.jobs
+@options.memory_budget
+@options.as_json
 @click.option(
     "--labels",
     multiple=True,
@@ -29,9 +34,7 @@ if TYPE_CHECKING:
     help="The new rows' own candidates, to choose among; repeat it for one column per annotator.",
 )
 @click.option("--separator", metavar="TEXT", help="What stands between the candidates in a cell.")
-@options.jobs
-@options.memory_budget
-@options.as_json
+@click.option("--truth", metavar="COL", help="The true labels. Used for scoring only.")
 @file_options
 def command(
     model_file: str,
@@ -40,6 +43,7 @@ def command(
     output: str | None,
     labels: tuple[str, ...],
     separator: str | None,
+    truth: str | None,
     jobs: int | None,
     memory_budget: str | None,
     as_json: bool,
@@ -49,30 +53,71 @@ def command(
     Writes every row and column unchanged, plus predicted_label and confidence. Columns are matched
     by name. CSV, JSON Lines and Parquet files are read in chunks, so they may be of any size.
     """
-    from whichlabel.io.chunks import read_chunks
-    from whichlabel.io.writing import table_writer
-
     output = output or outputs.default_name(file, "predicted")
-    outputs.check(output, {}, [model_file, file], as_json)
-    model = _load_classifier(model_file, reading.get("max_unpacked"))
-    kinds, named = _feature_kinds(model, file, labels, reading)
-    rows, total_confidence = 0, 0.0
-    with options.resources(jobs, memory_budget), table_writer(output) as write, terminal.status("Predicting", enabled=output != "-") as show:
+    with terminal.status("Loading the model"):
+        from whichlabel.cli.model_columns import feature_kinds
+        from whichlabel.io.chunks import read_chunks
+        from whichlabel.io.writing import table_writer
+
+        outputs.check(output, {}, [model_file, file], as_json)
+        model = _load_classifier(model_file, reading.get("max_unpacked"))
+        kinds, named = feature_kinds(model, file, [*labels, *filter(None, [truth])], reading)
+
+    totals = _Totals()
+    with (
+        options.resources(jobs, memory_budget),
+        progress.listening(None),
+        table_writer(output) as write,
+        terminal.status("Predicting", enabled=output != "-") as show,
+    ):
         for grid, X in read_chunks(file, kinds, **reading):
             mask = _candidates(grid, labels, separator, model.classes_) if labels else None
-            with progress.listening(None):
-                added = _predictions(model, X if named else X.to_numpy(), mask)
+            added = _predictions(model, X if named else X.to_numpy(), mask)
+            totals.add(added, grid.text(grid.find(truth, "--truth")) if truth else None)
             write(grid, added)
-            rows += len(added)
-            total_confidence += added["confidence"].sum()
-            show(f"Predicted {rows:,} rows")
+            show(f"Predicted {totals.rows:,} rows")
 
-    mean = total_confidence / rows
-    lines = [("Predicted", f"{rows:,} rows, with a mean confidence of {mean:.1%} (an estimate)")]
-    terminal.print_lines(lines if output == "-" else [*lines, ("Wrote", output)])
+    wrote = [] if output == "-" else [("Wrote", output)]
+    terminal.print_lines(totals.lines() + wrote)
     if as_json:
-        figures = {"file": file, "rows": rows, "mean_confidence": mean, "output": output}
+        figures = {"file": file, **totals.figures(), "output": output}
         terminal.print_json(figures | {"warnings": terminal.warnings_shown()})
+
+
+@dataclass
+class _Totals:
+    """Sums over the chunks so far."""
+
+    rows: int = 0
+    confidence: float = 0.0
+    scored: int = 0
+    right: int = 0
+
+    def add(self, added: pd.DataFrame, truth: pd.Series | None) -> None:
+        from whichlabel.spelling import match_classes
+
+        self.rows += len(added)
+        self.confidence += added["confidence"].sum()
+        if truth is not None:
+            picks, classes = added["predicted_label"].factorize()
+            self.scored += (~truth.str.strip().isin(["", "?"])).sum()
+            self.right += (match_classes(truth, classes) == picks).sum()
+
+    def figures(self) -> dict[str, Any]:
+        truth = None
+        if self.scored:
+            truth = {"right": self.right, "rows": self.scored, "accuracy": self.right / self.scored}
+        return {"rows": self.rows, "mean_confidence": self.confidence / self.rows, "truth": truth}
+
+    def lines(self) -> list[tuple[str, str]]:
+        from whichlabel.inspection import counted
+
+        mean = f"a mean confidence of {self.confidence / self.rows:.1%} (an estimate)"
+        lines = [("Predicted", f"{counted(self.rows, 'row')}, with {mean}")]
+        if self.scored:
+            share = self.right / self.scored
+            lines.append(("Truth", f"{self.right:,} of {self.scored:,} rows right ({share:.1%})"))
+        return lines
 
 
 def _load_classifier(path: str, max_unpacked: str | None) -> Any:
@@ -82,50 +127,6 @@ def _load_classifier(path: str, max_unpacked: str | None) -> Any:
     if not hasattr(model, "predict"):
         raise InputError(f"{path} holds a transformer, which names no labels. Give a classifier.")
     return model
-
-
-def _feature_kinds(
-    model: Any, file: str, labels: tuple[str, ...], reading: dict[str, Any]
-) -> tuple[dict[str, str], bool]:
-    """Return the kind of each column that the model reads, and whether it knows their names."""
-    from whichlabel.models import steps_of
-
-    first = steps_of(model)[0]
-    if hasattr(first, "feature_names_in_"):
-        numbers = dict.fromkeys(first.feature_names_in_, "number")
-        return first.column_kinds() if hasattr(first, "column_kinds") else numbers, True
-    kinds = getattr(first, "kinds_", ["number"] * first.n_features_in_)
-    names = _feature_columns(file, labels, len(kinds), reading)
-    as_read = ["category" if kind == "unused" else kind for kind in kinds]
-    return dict(zip(names, as_read, strict=True)), False
-
-
-def _feature_columns(
-    file: str, labels: tuple[str, ...], count: int, reading: dict[str, Any]
-) -> list[str]:
-    """Find the columns for a model that learned from an array, and so knows only their order."""
-    from whichlabel.io.chunks import read_chunks
-    from whichlabel.io.features import read_features
-    from whichlabel.io.options import FileOptions
-    from whichlabel.io.values import Typist
-
-    unnamed = "The model learned from an array, so it has no column names"
-    if file == "-":
-        raise InputError(f"{unnamed} to look for in standard input. Give a file.")
-    grid, _ = next(read_chunks(file, {}, **reading))
-    names = [name for name in grid.names if name not in map(grid.lookup, labels)]
-    if grid.schema:
-        names = [name for name in names if name not in (grid.schema.labels, grid.schema.truth)]
-    if len(names) > count:
-        typed, _ = read_features(Typist(grid, FileOptions.of(**reading)), grid.columns(names))
-        names = [name for name, values in typed.items() if values.dtype == float]
-        terminal.notice(f"{unnamed}. Its features are taken to be {name_some(names)}, in order.")
-    if len(names) != count:
-        raise InputError(
-            f"{unnamed}. It takes {count} features in order, but {grid.name} has {len(names)}. "
-            "Keep only those columns, or fit the model on a DataFrame."
-        )
-    return names
 
 
 def _candidates(

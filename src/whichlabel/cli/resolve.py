@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from whichlabel.cli import options, outputs, terminal
+from whichlabel import progress
+from whichlabel.cli import followup, options, outputs, terminal
+from whichlabel.cli.help import TableCommand
 from whichlabel.cli.table_options import table_options
 from whichlabel.errors import InputError, LimitError
 
@@ -16,18 +19,12 @@ if TYPE_CHECKING:
     from whichlabel.resolution import Resolution
 
 
-@click.command("resolve")
+@click.command("resolve", cls=TableCommand)
 @click.argument("file")
 @options.output("NAME.resolved.EXT in the current folder")
 @click.option("--save", metavar="MODEL", help="Save the model, for `whichlabel predict`.")
-@click.option("--report", metavar="PAGE.html", help="Write a page that explains the result.")
-@click.option(
-    "--checked",
-    multiple=True,
-    metavar="FILE",
-    help="Answers to `whichlabel review`, to keep as fixed labels and to measure accuracy with. "
-    "Repeatable.",
-)
+@followup.report
+@followup.checked
 @click.option(
     "--miss-rate",
     type=click.FloatRange(0, 1, max_open=True),
@@ -61,29 +58,34 @@ def command(
     Writes every row and column of FILE unchanged, plus resolved_label, confidence and runner_up.
     The default method also adds outside_probability, the chance that no candidate is right, and
     outside_label, the class it would name then.
-    """
-    from whichlabel.cli import summary
-    from whichlabel.io.table import read_table
-    from whichlabel.io.writing import write_table
-    from whichlabel.persistence import save as save_model
-    from whichlabel.registry import make_model
 
+    FILE is CSV, TSV, xlsx, ods, Parquet, JSON Lines, ARFF, npz or .mat, or - for standard input.
+    """
     output = output or outputs.default_name(file, "resolved")
     inputs = [file, *checked, *filter(None, map(reading.get, ("labels_file", "hierarchy")))]
-    outputs.check(output, {"--save": save, "--report": report}, inputs, as_json)
-    model = make_model(method, **{"random_state": seed, **settings})
+    with terminal.status("Reading"):
+        from whichlabel.cli import summary
+        from whichlabel.io.table import read_table
+        from whichlabel.io.writing import write_table
+        from whichlabel.persistence import save as save_model
 
-    table = read_table(file, **reading)
-    inspection = _inspect(table)
+        outputs.check(output, {"--save": save, "--report": report}, inputs, as_json)
+        model = _model(method, settings, seed, miss_rate)
+        table = read_table(file, **reading)
+        inspection = _inspect(table)
+        answers = followup.read_checked(checked, table)
+
     with options.resources(jobs, memory_budget):
-        found = _resolve(table, model, miss_rate, checked, seed)
+        with terminal.status(f"Fitting {method}"):
+            found = _resolve(table, model, random_state=seed, checked=answers)
         # The files first: a reader that closes the pipe early must not cost the user those.
-        if output != "-":
-            write_table(output, table.grid, found.to_frame(), inputs=inputs)
-        if save:
-            save_model(found.model, save)
-        if report:
-            _write_report(found, table, report, seed)
+        with terminal.status("Writing"):
+            if output != "-":
+                write_table(output, table.grid, found.to_frame(), inputs=inputs)
+            if save:
+                save_model(found.model, save)
+            if report:
+                followup.write_page(found, table, report, seed)
     if output == "-":
         write_table(output, table.grid, found.to_frame())
 
@@ -92,6 +94,25 @@ def command(
     terminal.print_lines(summary.lines(figures, found))
     if as_json:
         terminal.print_json(figures | {"warnings": terminal.warnings_shown()})
+
+
+def _model(method: str, settings: dict[str, Any], seed: int, miss_rate: float | None) -> Any:
+    from whichlabel.models import prepare_model
+    from whichlabel.registry import make_model
+
+    model = prepare_model(make_model(method, **{"random_state": seed, **settings}), seed, miss_rate)
+    if settings and "metric" in model.named_steps:
+        _rehearse(model[-1])
+    return model
+
+
+def _rehearse(classifier: Any) -> None:
+    """Fit on a few made-up rows, or a bad setting would show only after the metric is learned."""
+    import numpy as np
+    from sklearn.base import clone
+
+    with warnings.catch_warnings(action="ignore"), progress.listening(None):
+        clone(classifier).fit(np.random.default_rng(0).normal(size=(24, 3)), np.arange(24) % 3)
 
 
 def _inspect(table: Table) -> Inspection:
@@ -107,25 +128,12 @@ def _inspect(table: Table) -> Inspection:
     return inspection
 
 
-def _resolve(
-    table: Table, model: Any, miss_rate: float | None, checked: tuple[str, ...], seed: int
-) -> Resolution:
-    from whichlabel.auditing.answers import read_answers
+def _resolve(table: Table, model: Any, **keywords: Any) -> Resolution:
     from whichlabel.resolution import resolve
 
-    answers = read_answers(checked, table.cells, table.y) if checked else None
     try:
-        return resolve(
-            table.X, table.y, model, random_state=seed, miss_rate=miss_rate, checked=answers
-        )
+        return resolve(table.X, table.y, model, **keywords)
     except LimitError:
         raise
     except InputError as error:
         raise InputError(f"Cannot resolve {table.grid.name}. {error}") from None
-
-
-def _write_report(found: Resolution, table: Table, path: str, seed: int) -> None:
-    from whichlabel.report import write_report
-
-    notes = terminal.warnings_shown()
-    write_report(found, path, table=table, groups=table.groups, random_state=seed, notes=notes)

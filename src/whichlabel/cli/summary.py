@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from whichlabel.inspection import Inspection
+from whichlabel.cli import followup
+from whichlabel.inspection import Inspection, counted, describe_split
 from whichlabel.io.table import Table
+from whichlabel.models import final_step
 from whichlabel.resolution import Resolution
-from whichlabel.spelling import as_text, match_classes
+from whichlabel.spelling import match_classes
 
 
 def figures(table: Table, inspection: Inspection, found: Resolution) -> dict[str, Any]:
     """Return what --json prints."""
-    ambiguous = (found.candidates.to_numpy().sum(axis=1) > 1) & ~table.blank
+    assert table.y is not None
+    ambiguous = (table.y.to_numpy().sum(axis=1) > 1) & ~table.blank
     confidence = np.asarray(found.confidence)[ambiguous]
     return {
         "file": inspection.file,
@@ -24,19 +27,31 @@ def figures(table: Table, inspection: Inspection, found: Resolution) -> dict[str
         "unlabelled": inspection.unlabelled,
         "separator": inspection.separator,
         "mean_confidence": confidence.mean() if len(confidence) else None,
-        "audit": asdict(found.audit) if found.audit else None,
+        **followup.figures(found),
+        "outside": None if found.outside_probability is None else _outside(found),
         "truth": None if table.truth is None else _against_truth(table, found, ambiguous),
         "findings": [asdict(finding) for finding in inspection.findings],
+        "notices": inspection.notices,
+    }
+
+
+def _outside(found: Resolution) -> dict[str, Any]:
+    from whichlabel.classifiers.auto import ASSUMED_MISS_RATE
+
+    given = final_step(found.model).miss_rate
+    return {
+        "rows": (np.asarray(found.outside_probability) > 0.5).sum(),
+        "miss_rate": given or ASSUMED_MISS_RATE,
+        "assumed": not given,
     }
 
 
 def _against_truth(table: Table, found: Resolution, ambiguous: np.ndarray) -> dict[str, Any]:
-    assert table.truth is not None
-    classes = found.candidates.columns
-    known = (table.truth.map(as_text) != "").to_numpy()
-    truth = np.asarray(match_classes(table.truth, classes))
-    right = truth == classes.get_indexer(np.asarray(found.labels))
-    covered = (truth >= 0) & found.candidates.to_numpy()[np.arange(len(truth)), truth]
+    assert table.truth is not None and table.y is not None
+    known = table.truth.notna().to_numpy()
+    truth = match_classes(table.truth, table.y.columns)
+    right = truth == table.y.columns.get_indexer(np.asarray(found.labels))
+    covered = (truth >= 0) & table.y.to_numpy()[np.arange(len(truth)), truth]
 
     def tally(rows: np.ndarray) -> dict[str, Any]:
         scored = right[rows & known]
@@ -52,20 +67,25 @@ def _against_truth(table: Table, found: Resolution, ambiguous: np.ndarray) -> di
 
 def lines(figures: dict[str, Any], found: Resolution) -> list[tuple[str, str]]:
     """Return the summary as labelled lines."""
-    read = "{rows:,} rows, {classes:,} classes, {features:,} features".format_map(figures)
+    rows, features = counted(figures["rows"], "row"), counted(figures["features"], "feature")
     sets = "{ambiguous:,} ambiguous, {unlabelled:,} unlabelled".format_map(figures)
     written = [figures[key] for key in ("output", "model", "report")]
     summary = [
-        ("Read", f"{figures['file']}: {read}"),
-        ("Candidates", "; ".join(filter(None, [sets, figures["separator"]]))),
+        ("Read", f"{figures['file']}: {rows}, {figures['classes']:,} classes, {features}"),
+        ("Candidates", "; ".join(filter(None, [sets, describe_split(figures["separator"])]))),
         ("Method", figures["method"]),
-        ("Confidence", found.describe_confidence()),
-        ("Checked", found.answers and found.answers.describe()),
-        ("Audit", found.audit and found.audit.describe()),
+        *followup.lines(found),
+        ("Outside", figures["outside"] and _describe_outside(**figures["outside"])),
         ("Truth", figures["truth"] and _describe_truth(figures["truth"])),
         ("Wrote", ", ".join(path for path in written if path not in (None, "-"))),
     ]
     return [(label, text) for label, text in summary if text]
+
+
+def _describe_outside(rows: int, miss_rate: float, assumed: bool) -> str:
+    rate = f"{100 * miss_rate:.3g}%"
+    basis = f"an assumed --miss-rate of {rate}" if assumed else f"a miss rate of {rate}"
+    return f"{counted(rows, 'row')} where probably no candidate is right, at {basis}"
 
 
 def _describe_truth(truth: dict[str, Any]) -> str:
@@ -80,5 +100,5 @@ def _describe_truth(truth: dict[str, Any]) -> str:
         if tally["rows"]
     ]
     if outside := truth["outside_candidates"]:
-        parts.append(f"the truth is not among the candidates in {outside:,}")
+        parts.append(f"the truth is not among the candidates in {counted(outside, 'row')}")
     return "; ".join(parts) or "the column is empty"

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
+import os
 import re
 import sys
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WHOLE_WORDS: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
 
 
 @cache
@@ -29,7 +32,23 @@ def console(*, stderr: bool = True) -> Console:
     """Return a console that prints strings as they are, never as markup."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    class Screen(Console):
+        def on_broken_pipe(self) -> None:
+            self.quiet = True
+            if not self.stderr:  # Work goes on when only the messages have lost their reader.
+                raise BrokenPipeError
+            silence(sys.stderr)
+
+    return Screen(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def silence(stream: TextIO) -> None:
+    """Drop what a broken stream still holds, or Python would complain as it flushes at exit."""
+    try:
+        stream.flush()
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:
@@ -56,7 +75,8 @@ def print_lines(lines: list[tuple[str, str]], *, stderr: bool = True) -> None:
     for label, text in lines:
         text = printable(" ".join(text.splitlines()))
         if screen.is_terminal:
-            text = f"\n{'':{indent}}".join(textwrap.wrap(text, max(screen.width - indent, 20)))
+            wrapped = textwrap.wrap(text, max(screen.width - indent, 20), **_WHOLE_WORDS)
+            text = f"\n{'':{indent}}".join(wrapped)
         screen.print(Text.assemble((label.ljust(indent), "bold"), text), soft_wrap=True)
 
 
@@ -85,27 +105,31 @@ def reporting() -> Iterator[None]:
             shown.append(str(message))
             notice(str(message))
 
-    click.get_current_context().meta["warnings"] = shown
-    bars = _Bars()
-    with (
-        warnings.catch_warnings(),
-        progress.listening(bars.update if sys.stderr.isatty() else None),
-    ):
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be beyond the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    bars = _Bars() if sys.stderr.isatty() else None
+    click.get_current_context().meta.update(warnings=shown, bars=bars)
+    with warnings.catch_warnings(), progress.listening(bars.update if bars else None):
         warnings.showwarning = show
         try:
             yield
         finally:
-            bars.close()
+            if bars:
+                bars.close()
 
 
 @contextmanager
 def status(text: str, *, enabled: bool = True) -> Iterator[Callable[[str], None]]:
-    """Show a spinner for work of unknown length. Yields a function that changes its text."""
-    if not (enabled and sys.stderr.isatty()):
+    """Show a bar for work of unknown length. Yields a function that changes its text."""
+    bars = click.get_current_context().meta.get("bars")
+    if not (enabled and bars):
         yield lambda _: None
         return
-    with console().status(text) as spinner:
-        yield spinner.update
+    bars.show(text)
+    try:
+        yield lambda news: bars.show(text, description=printable(news))
+    finally:
+        bars.finish(text)
 
 
 def warnings_shown() -> list[str]:
@@ -122,11 +146,18 @@ class _Bars:
 
     def update(self, task: str, done: int, total: int) -> None:
         if done < total:
-            display = self._display or self._open()
-            if task not in self._tasks:
-                self._tasks[task] = display.add_task(printable(task))
-            display.update(self._tasks[task], completed=done, total=total)
-        elif self._display and task in self._tasks:
+            self.show(task, completed=done, total=total)
+        else:
+            self.finish(task)
+
+    def show(self, task: str, **state: Any) -> None:
+        display = self._display or self._open()
+        if task not in self._tasks:
+            self._tasks[task] = display.add_task(printable(task), total=state.get("total"))
+        display.update(self._tasks[task], **state)
+
+    def finish(self, task: str) -> None:
+        if self._display and task in self._tasks:
             self._display.remove_task(self._tasks.pop(task))
             if not self._tasks:
                 self.close()
@@ -135,6 +166,7 @@ class _Bars:
         if self._display:
             self._display.stop()
             self._display = None
+            self._tasks.clear()
 
     def _open(self) -> Progress:
         from rich import progress as bars

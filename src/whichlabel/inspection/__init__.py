@@ -2,5 +2,6 @@
 
 from whichlabel.inspection.findings import Finding, find_limits
 from whichlabel.inspection.overview import Inspection, inspect_table
+from whichlabel.inspection.wording import counted, describe_split
 
-__all__ = ["Finding", "Inspection", "find_limits", "inspect_table"]
+__all__ = ["Finding", "Inspection", "counted", "describe_split", "find_limits", "inspect_table"]

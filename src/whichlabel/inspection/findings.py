@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from whichlabel.candidates import inseparable_groups, is_unlabelled, to_mask
 from whichlabel.errors import name_some
 from whichlabel.inspection.typos import look_alikes
+from whichlabel.inspection.wording import counted
 
 _RARE_SPELLING = 0.2
 _MANY_CONFLICTS = 0.01
@@ -64,7 +66,7 @@ def _typos(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
             chosen = [pair for pair in chosen if max(map(len, classes[pair])) > 4]
         if chosen:
             named = (
-                " and ".join(f"{str(classes[c])!r} ({_rows(counts[c])})" for c in pair)
+                " and ".join(f"{str(classes[c])!r} ({counted(counts[c], 'row')})" for c in pair)
                 for pair in chosen
             )
             yield Finding(
@@ -78,7 +80,7 @@ def _typos(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
 
 def _conflicts(X: Any, mask: np.ndarray, place: Any) -> Iterator[Finding]:
     """Find rows whose features are equal, but which have no candidate in common."""
-    keys = pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy()
+    keys = _row_keys(X)
     repeated = np.flatnonzero(pd.Series(keys).duplicated(keep=False))
     shared = pd.DataFrame(mask[repeated]).groupby(keys[repeated]).transform("all")
     rows = repeated[~shared.to_numpy(dtype=bool).any(axis=1)]
@@ -86,12 +88,24 @@ def _conflicts(X: Any, mask: np.ndarray, place: Any) -> Iterator[Finding]:
         twins = rows[keys[rows] == keys[rows[0]]]
         yield Finding(
             "conflicts",
-            f"{_rows(len(rows))} have duplicates with equal features but disjoint candidates, "
+            f"{len(rows):,} rows have duplicates with equal features but disjoint candidates, "
             f"such as {name_some(map(place, twins))}. A candidate set is wrong there, or the "
             "features cannot tell these rows apart.",
             serious=len(rows) >= _MANY_CONFLICTS * len(mask),
             rows=tuple(rows.tolist()),
         )
+
+
+def _row_keys(X: Any) -> np.ndarray:
+    """Return a number for each row, the same for rows with equal features."""
+    if sparse.issparse(X):
+        rows = sparse.lil_array(X)
+        entries = ((*at, *values) for at, values in zip(rows.rows, rows.data, strict=True))
+        return pd.factorize(np.fromiter(entries, dtype=object))[0]
+    frame = pd.DataFrame(X)
+    # Cells that hold lists or dicts have no hash, but their text has.
+    frame = frame.astype({name: str for name, dtype in frame.dtypes.items() if dtype == "O"})
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
 
 
 def _never_alone(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
@@ -113,10 +127,6 @@ def _rare(labelled: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:
             f"{name_some(names, _MOST_NAMED)}.",
             classes=tuple(names),
         )
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _classes(names: list[Any]) -> str:

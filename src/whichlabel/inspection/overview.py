@@ -10,6 +10,7 @@ import pandas as pd
 
 from whichlabel.errors import name_some
 from whichlabel.inspection.findings import Finding, find_limits
+from whichlabel.inspection.wording import counted, describe_split
 from whichlabel.preprocessing.columns import kind_of
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Inspection:
     unlabelled: int
     separator: str | None
     label_columns: list[str]
+    roles: dict[str, str]
     features: dict[str, str]
     left_out: dict[str, str]
     classes: list[Any]
@@ -41,21 +43,26 @@ class Inspection:
     @property
     def reading(self) -> list[tuple[str, str]]:
         """Return how the file was read, as labelled lines for people."""
-        labels = name_some(self.label_columns, _MOST_NAMED)
+        labels = f"from {name_some(map(repr, self.label_columns), _MOST_NAMED)}"
         lines = [
             ("File", f"{self.file} ({self.format})"),
             (
                 "Rows",
                 f"{self.rows:,}: {self.ambiguous:,} ambiguous, {self.unlabelled:,} unlabelled",
             ),
-            ("Candidates", ", ".join(filter(None, [labels, self.separator]))),
+            ("Candidates", "; ".join(filter(None, [labels, describe_split(self.separator)]))),
             ("Classes", f"{len(self.classes):,}: {name_some(self.classes, _MOST_NAMED)}"),
             ("Set sizes", self._describe_sizes()),
         ]
         for kind in dict.fromkeys(self.features.values()):
             names = [name for name, own in self.features.items() if own == kind]
-            lines.append(("Features", f"{len(names):,} {kind}: {name_some(names, _MOST_NAMED)}"))
-        return lines + [("Left out", f"{name} ({why})") for name, why in self.left_out.items()]
+            columns = counted(len(names), f"{kind} column")
+            lines.append(("Features", f"{columns}: {name_some(names, _MOST_NAMED)}"))
+        for why in dict.fromkeys(self.left_out.values()):
+            names = [name for name, own in self.left_out.items() if own == why]
+            lines.append(("Left out", f"{name_some(names, _MOST_NAMED)} ({why})"))
+        roles = ", ".join(f"{name!r} as the {role}" for role, name in self.roles.items())
+        return [*lines, ("Also read", roles)] if roles else lines
 
     def _describe_sizes(self) -> str:
         if not self.set_sizes:
@@ -70,6 +77,7 @@ def inspect_table(table: Table) -> Inspection:
     assert table.y is not None
     labelled = table.y.to_numpy()[~table.blank]
     sizes = labelled.sum(axis=1)
+    roles = {"id": table.ids, "truth": table.truth, "group": table.groups}
     return Inspection(
         file=table.grid.name,
         format=table.grid.describe(),
@@ -78,6 +86,7 @@ def inspect_table(table: Table) -> Inspection:
         unlabelled=int(table.blank.sum()),
         separator=table.separator,
         label_columns=list(table.label_columns),
+        roles={role: str(column.name) for role, column in roles.items() if column is not None},
         features={str(name): kind_of(column) for name, column in table.X.items()},
         left_out=dict(table.left_out),
         classes=table.y.columns.tolist(),

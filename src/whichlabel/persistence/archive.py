@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import zipfile
+import zlib
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -24,6 +25,8 @@ FORMAT_VERSION = 1
 MANIFEST = "model.json"
 # Parsed JSON can take this many times the room of its text.
 _JSON_GROWTH = 25
+_SAMPLE_ITEMS = 2**14
+_PACKINGS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -42,7 +45,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     tree = encoder.encode(model)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in encoder.arrays.items():
-            with archive.open(_entry(name), "w", force_zip64=array.nbytes > 2**30) as stream:
+            entry = _entry(name, packed=_packs_well(array))
+            with archive.open(entry, "w", force_zip64=array.nbytes > 2**30) as stream:
                 np.lib.format.write_array(stream, array, allow_pickle=False)
         manifest = {
             "format": FORMAT,
@@ -51,7 +55,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "checksum": checksum(tree, archive),
             "model": tree,
         }
-        archive.writestr(_entry(MANIFEST), json.dumps(manifest, allow_nan=False))
+        archive.writestr(_entry(MANIFEST, packed=True), json.dumps(manifest, allow_nan=False))
 
 
 def load(path: str | os.PathLike[str], *, max_unpacked: int | str | None = None) -> Any:
@@ -77,7 +81,7 @@ def load(path: str | os.PathLike[str], *, max_unpacked: int | str | None = None)
         try:
             with zipfile.ZipFile(file) as archive:
                 return _read_model(archive, str(path), limits)
-        except ModelFileError:
+        except (ModelFileError, MemoryError):
             raise
         except LimitError as error:
             raise ModelFileError(str(error)) from None
@@ -98,10 +102,16 @@ def checksum(tree: Any, archive: zipfile.ZipFile) -> str:
     return hashlib.sha256(json.dumps([tree, arrays], sort_keys=True).encode()).hexdigest()
 
 
-def _entry(name: str) -> zipfile.ZipInfo:
+def _packs_well(array: np.ndarray) -> bool:
+    """Try a sample. Packing measured floats would take most of the time and save little."""
+    sample = array.flat[:_SAMPLE_ITEMS].tobytes()
+    return array.size < _SAMPLE_ITEMS or len(zlib.compress(sample, 1)) < 0.7 * len(sample)
+
+
+def _entry(name: str, *, packed: bool) -> zipfile.ZipInfo:
     """Describe an entry with no date of its own, so that equal models give equal files."""
     info = zipfile.ZipInfo(name)
-    info.compress_type = zipfile.ZIP_DEFLATED
+    info.compress_type = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
     info.external_attr = 0o644 << 16
     return info
 
@@ -125,6 +135,9 @@ def _read_model(archive: zipfile.ZipFile, path: str, limits: Limits) -> Any:
     if MANIFEST not in archive.namelist():
         raise _foreign(path)
     limits.check_archive(archive, path)
+    # Python's other unpackers take memory by what the data claims, whatever the stated size.
+    if {info.compress_type for info in archive.infolist()} - set(_PACKINGS):
+        raise ValueError("an entry is packed in an unknown way")
     size = archive.getinfo(MANIFEST).file_size
     limits.check_unpacked(_JSON_GROWTH * size, path)
     with archive.open(MANIFEST) as stream:
