@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from whichlabel.errors import InputError
-from whichlabel.io.output import is_result_column
+from whichlabel.io.output import result_columns
 from whichlabel.spelling import as_text, label_key, unguard
 
 VERSION = 1
@@ -69,7 +69,9 @@ def label_digest(label: Any) -> str:
 
 def cell_digests(cells: pd.DataFrame) -> list[str]:
     """Return a fingerprint of each row that outlasts a change of file format or column order."""
-    by_name = np.argsort([str(name) for name in cells.columns], kind="stable")
+    # A result file renames the user's own confidence column, which must keep its place.
+    names = [re.sub("^(input_)+", "", str(name)) for name in cells.columns]
+    by_name = np.argsort(names, kind="stable")
     rows = cells.iloc[:, by_name].to_numpy(dtype=object)
     return [digest(map(plain_cell, row), length=10) for row in rows]
 
@@ -91,7 +93,8 @@ def cells_of(table: Any, rows: np.ndarray) -> pd.DataFrame:
     """Return some rows of a frame, an array or a sparse matrix, without any earlier results."""
     if isinstance(table, pd.DataFrame | pd.Series):
         cells = pd.DataFrame(table).iloc[rows].reset_index(drop=True)
-        own = [j for j, name in enumerate(cells.columns) if not is_result_column(str(name))]
+        results = result_columns([str(name) for name in cells.columns])
+        own = [j for j, name in enumerate(cells.columns) if str(name) not in results]
         return cells.iloc[:, own[:_MOST_COLUMNS]]
     if sparse.issparse(table):
         values = table.tocsr()[rows][:, :_MOST_COLUMNS].toarray()

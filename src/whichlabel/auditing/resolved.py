@@ -11,7 +11,7 @@ import pandas as pd
 from whichlabel.cells import as_candidates
 from whichlabel.errors import InputError, WhichLabelWarning, warn
 from whichlabel.io.grid import Grid
-from whichlabel.io.output import is_result_column
+from whichlabel.io.output import result_columns
 from whichlabel.io.table import Table, read_table
 from whichlabel.spelling import as_text, in_order, label_key, match_classes, tidy, unguard
 
@@ -80,7 +80,8 @@ def _read_shares(grid: Grid, column: str) -> pd.Series:
 def _readings(table: Table, picks: pd.DataFrame, reading: dict[str, Any]) -> Iterator[pd.DataFrame]:
     """Yield the ways in which the table may hold candidates, the simplest first."""
     in_roles = {role.name for role in (table.ids, table.truth, table.groups) if role is not None}
-    names = [n for n in table.grid.names if n not in in_roles and not is_result_column(n)]
+    taken = in_roles | result_columns(table.grid.names)
+    names = [name for name in table.grid.names if name not in taken]
     cells, classes = table.cells[names], _named_classes(picks)
     rows = np.flatnonzero(picks["runner_up"].notna())
     rows = rows[:: max(len(rows) // _SAMPLE, 1)] if len(rows) else np.arange(len(picks))[:_SAMPLE]
