@@ -18,6 +18,8 @@ HeldOut = Callable[[np.ndarray], np.ndarray]
 _PLAIN_ROUNDS = 4
 # Rows that share a context confirm one another, so their final odds are taken to this power.
 _CONTEXT_DISCOUNT = 0.75
+_MISS_PULL = 0.8
+_PULL_STEPS = 12
 
 
 class Refinement:
@@ -81,7 +83,10 @@ class Refinement:
         """Return each row's probability of each class that is not among its candidates."""
         with np.errstate(divide="ignore"):
             prior = np.log(class_prior(self.mask, miss_rate))
-        return softmax(self.balance.trust * self.logits + prior) * ~self.mask
+        outside = softmax(self.balance.trust * self.logits + prior) * ~self.mask
+        if self.miss_rate:
+            outside *= _rescaling_toward(outside.sum(axis=1), self.miss_rate)[:, None]
+        return outside
 
     def keep(self, chosen: np.ndarray) -> None:
         """Drop all experts but those at the given positions."""
@@ -95,3 +100,16 @@ class Refinement:
     def calibrated(self) -> np.ndarray:
         """Return weights over the candidates whose odds allow for shared context."""
         return self.posterior ** (_CONTEXT_DISCOUNT if self.balance.company else 1)
+
+
+def _rescaling_toward(chances: np.ndarray, rate: float) -> np.ndarray:
+    """Return factors that scale all odds alike, to pull the mean of `chances` toward `rate`.
+
+    Left alone, a model explains wrong sets away and its share of misses sinks round by round.
+    """
+    chances = np.minimum(chances, 1)
+    odds = 1.0
+    for _ in range(_PULL_STEPS):
+        factors = odds / (1 - chances + odds * chances)
+        odds = (odds * rate / max(float(np.mean(factors * chances)), 1e-9)) ** _MISS_PULL
+    return odds / (1 - chances + odds * chances)
