@@ -58,6 +58,11 @@ class Resolution:
         """The `accuracy` and its 95% interval, `low` to `high`, if a random sample was checked."""
         return self.answers.audit if self.answers else None
 
+    @property
+    def identifiable(self) -> bool:
+        """False if the model found that the candidate sets cannot pin the classes down."""
+        return bool(getattr(models.final_step(self.model), "identifiable_", True))
+
     def to_frame(self) -> pd.DataFrame:
         """Return the columns that `whichlabel resolve` adds to a table."""
         columns = {
@@ -68,17 +73,21 @@ class Resolution:
             "outside_label": self.outside_label,
         }
         present = {name: np.asarray(part) for name, part in columns.items() if part is not None}
-        return pd.DataFrame(present, index=self.candidates.index)
+        index = self.candidates.index
+        return pd.DataFrame({name: _series(part, index) for name, part in present.items()})
 
     def describe_confidence(self) -> str:
         """Return the mean confidence, and what it rests on, as a sentence."""
         confidence = np.asarray(self.confidence)[np.asarray(pd.notna(self.runner_up))]
         if len(confidence) == 0:
             return "No row is left with more than one candidate."
-        mean = f"{confidence.mean():.1%} on average over {len(confidence):,}"
+        rows = "row" if len(confidence) == 1 else "rows"
+        mean = f"{confidence.mean():.1%} on average over {len(confidence):,} ambiguous {rows}"
         if self.calibrated:
-            return f"{mean} unchecked ambiguous rows, calibrated on the random sample."
-        return f"{mean} ambiguous rows: the model's own estimate, not a measured accuracy."
+            return f"{mean}, calibrated on the random sample."
+        doubt = " The candidate sets cannot pin the classes down, so it may be far too high."
+        estimate = f"{mean}: the model's own estimate, not a measured accuracy."
+        return estimate if self.identifiable else estimate + doubt
 
     def __repr__(self) -> str:
         rows, classes = self.candidates.shape
@@ -108,7 +117,8 @@ def resolve(
         The candidates, as from `as_candidates`.
     model : str or estimator, optional
         A method's name such as "pmsi+ipal", or any estimator, pipeline or search, of which a copy
-        is fitted. By default `PartialLabelClassifier`.
+        is fitted. By default `PartialLabelClassifier`. One of scikit-learn's own classifiers is
+        wrapped in `SelfTrainingClassifier`, or in `PALOC` if it lacks weights or probabilities.
     random_state : int, RandomState or None, default 0
         The seed of every step that has none of its own.
     miss_rate : float, optional
@@ -124,6 +134,8 @@ def resolve(
     """
     candidates = models.candidate_frame(X, y)
     classes = candidates.columns.to_numpy()
+    if model is None or isinstance(model, str):  # A caller's own pipeline may drop the column.
+        models.warn_of_truth_copies(X, candidates)
     model = models.prepare_model(model, random_state, miss_rate)
     answers = checked
     if not (checked is None or isinstance(checked, Answers)):
@@ -131,12 +143,12 @@ def resolve(
     calibration = _calibrate(model, X, candidates, answers) if answers else None
 
     narrowed = answers.narrow(candidates) if answers else candidates
-    mask, distributions = narrowed.to_numpy(), _fit(model, X, narrowed)
+    mask, distributions = narrowed.to_numpy(), models.fit_model(model, X, narrowed)
     if calibration:
         distributions = calibration.apply(distributions, mask)
     columns = _choices(distributions, mask, classes) | _outside(model, answers)
     if models.is_pandas(X) or models.is_pandas(y):
-        columns = {name: pd.Series(part, candidates.index) for name, part in columns.items()}
+        columns = {name: _series(part, candidates.index) for name, part in columns.items()}
         distributions = pd.DataFrame(distributions, candidates.index, candidates.columns)
     return Resolution(
         **columns,
@@ -184,11 +196,9 @@ def check_resolution(found: Any) -> None:
         )
 
 
-def _fit(model: Any, X: Any, candidates: pd.DataFrame) -> np.ndarray:
-    """Fit the model, and return each row's distribution over its candidates."""
-    model.fit(X, candidates)
-    weights = models.training_weights(model, X, candidates.columns.to_numpy())
-    return normalize(weights, candidates.to_numpy())
+def _series(values: np.ndarray, index: pd.Index) -> pd.Series:
+    # Left to itself, pandas would turn None among text labels into NaN.
+    return pd.Series(values, index, dtype=values.dtype)
 
 
 def _calibrate(
@@ -201,10 +211,9 @@ def _calibrate(
     rows, sizes = answers.rows[answers.random], candidates.to_numpy().sum(axis=1)
     if len(rows) < FEWEST_TO_CALIBRATE:
         return None
+    narrowed = answers.narrow(candidates, ~answers.random)
     with models.quietly():
-        stated = _fit(clone(model, safe=False), X, answers.narrow(candidates, ~answers.random))[
-            rows
-        ]
+        stated = models.fit_model(clone(model, safe=False), X, narrowed)[rows]
     hits = stated.argmax(axis=1) == answers.columns[answers.random]
     return Calibration.fit(stated.max(axis=1), sizes[rows], hits)
 

@@ -1,6 +1,7 @@
 """What the checked rows amount to: fixed labels, and an audit."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from whichlabel.auditing.estimates import Audit, estimate_accuracy
 from whichlabel.auditing.keys import Key, label_digest
 from whichlabel.auditing.matching import LOST, RowFinder
 from whichlabel.auditing.reading import Reply, replies_in
+from whichlabel.auditing.sheet import KEY
 from whichlabel.errors import name_some, warn
 from whichlabel.spelling import as_text, match_classes
 
@@ -33,6 +35,8 @@ class Answers:
         The positions of the rows whose answer was not among their candidates.
     unused : tuple of str
         Each answer that matched no row or class, or that a later one replaced.
+    warnings : tuple of str
+        What was warned of as the answers were read.
     audit : Audit or None
         The accuracy of the latest result whose random sample has answers.
     """
@@ -42,6 +46,7 @@ class Answers:
     random: np.ndarray
     outside: np.ndarray
     unused: tuple[str, ...]
+    warnings: tuple[str, ...]
     audit: Audit | None
 
     def narrow(self, candidates: pd.DataFrame, among: Any = slice(None)) -> pd.DataFrame:
@@ -65,10 +70,8 @@ def read_answers(
     mask, classes = candidates.to_numpy(), candidates.columns.to_numpy()
     replies = list(replies_in(checked, RowFinder(table, candidates, ids), candidates.index))
     given = [reply for reply in replies if reply.answer]
-    if not given:
-        warn("No row has been answered. Fill in the answer column, and save the sheet.")
     named = _match([reply.answer for reply in given], classes)
-    labels, unused = _settle(given, named, mask)
+    labels, unused, misfits = _settle(given, named, mask)
     usable = {r for r, column in zip(given, named, strict=True) if column >= 0 and r.row != LOST}
 
     audit, random = None, set()
@@ -80,18 +83,19 @@ def read_answers(
             right = sum(label_digest(classes[labels[row]]) == k.pick for row, k in sample.items())
             ambiguous = lines[0][1].ambiguous
             audit = estimate_accuracy(right, len(sample), _count_drawn(lines), ambiguous)
-    _warn_of_history(replies, mask)
-    _warn_of_gaps(audit, any(reply.key for reply in usable))
 
+    warnings = (*misfits, *_history_warnings(replies, mask), *_gap_warnings(audit, given, usable))
+    for message in warnings:
+        warn(message)
     rows, columns = (np.fromiter(part, dtype=int) for part in (labels, labels.values()))
     outside = rows[~mask[rows, columns]]
-    return Answers(rows, columns, np.isin(rows, list(random)), outside, tuple(unused), audit)
+    return Answers(rows, columns, np.isin(rows, list(random)), outside, unused, warnings, audit)
 
 
 def _settle(
     given: list[Reply], columns: np.ndarray, mask: np.ndarray
-) -> tuple[dict[int, int], list[str]]:
-    """Return each answered row's class, and the answers that could not be used."""
+) -> tuple[dict[int, int], tuple[str, ...], list[str]]:
+    """Return each answered row's class, the answers that could not be used, and warnings."""
     rowless, classless, replaced = [], [], []
     kept: dict[int, tuple[Reply, int]] = {}
     for reply, column in zip(given, columns, strict=True):
@@ -104,12 +108,19 @@ def _settle(
                 replaced.append(kept[reply.row][0])
             kept[reply.row] = reply, column
     outside = [reply for row, (reply, column) in kept.items() if not mask[row, column]]
-    _report(rowless, "match no row of the table and were not used", "Has the row been changed?")
-    _report(classless, "match no class and were not used", "Give one class, spelled as in choices.")
-    _report(replaced, "gave way to a later, different answer", "Keep one answer for each row.")
-    _report(outside, "are outside their row's candidates", "They were kept as the rows' labels.")
+    misfits = (
+        (rowless, "match no row and were not used", f"Has the row, or its {KEY}, been changed?"),
+        (classless, "match no class and were not used", "Give one class, spelled as in choices."),
+        (replaced, "gave way to a later, different answer", "Keep one answer for each row."),
+        (outside, "are outside their row's candidates", "They were kept as the rows' labels."),
+    )
+    warnings = [
+        f"Answers that {what} ({len(replies)}): {name_some(replies, _MOST_NAMED)}. {advice}"
+        for replies, what, advice in misfits
+        if replies
+    ]
     labels = {int(row): int(column) for row, (_, column) in kept.items()}
-    return labels, [str(reply) for reply in rowless + classless + replaced]
+    return labels, tuple(map(str, rowless + classless + replaced)), warnings
 
 
 def _match(answers: list[str], classes: np.ndarray) -> np.ndarray:
@@ -121,11 +132,6 @@ def _match(answers: list[str], classes: np.ndarray) -> np.ndarray:
         if len(equal) == 1:
             columns[line] = equal[0]
     return columns
-
-
-def _report(replies: list[Reply], what: str, advice: str) -> None:
-    if replies:
-        warn(f"Answers that {what} ({len(replies)}): {name_some(replies, _MOST_NAMED)}. {advice}")
 
 
 def _rounds(replies: list[Reply]) -> list[Round]:
@@ -145,7 +151,7 @@ def _count_drawn(lines: Round) -> int:
     return min(len({row for _, row in listed}) + deleted, keys[0].ambiguous)
 
 
-def _warn_of_history(replies: list[Reply], mask: np.ndarray) -> None:
+def _history_warnings(replies: list[Reply], mask: np.ndarray) -> Iterator[str]:
     keys = [reply.key for reply in replies if reply.key]
     if not keys:
         return
@@ -153,22 +159,25 @@ def _warn_of_history(replies: list[Reply], mask: np.ndarray) -> None:
     earlier = {r.row for r in replies if r.answer and not (r.key and r.key.result == latest.result)}
     settled = int((mask.sum(axis=1) > 1).sum()) - latest.ambiguous
     if latest.rows != len(mask):
-        warn(
+        yield (
             f"The table had {latest.rows:,} rows when the sheet was drawn, and has {len(mask):,} "
             "now. The audit describes the earlier table."
         )
     elif settled > len(earlier):
-        warn(
+        yield (
             f"The sheet was drawn when {settled:,} more rows had a single label than now. If "
             "earlier sheets settled them, give those too: repeat --checked, or pass a list."
         )
 
 
-def _warn_of_gaps(audit: Audit | None, sheets_answered: bool) -> None:
-    if audit and audit.answered < audit.drawn:
-        warn(
+def _gap_warnings(audit: Audit | None, given: list[Reply], usable: set[Reply]) -> Iterator[str]:
+    if not given:
+        yield "No row has been answered. Fill in the answer column, and save the sheet."
+    elif audit and audit.answered < audit.drawn:
+        yield (
             f"Only {audit.answered:,} of the {audit.drawn:,} rows in the random sample have a "
-            "usable answer. If the hard ones were skipped, the accuracy is overstated."
+            "usable answer. If the hard ones were skipped, the accuracy is overstated: with all "
+            f"the others wrong it would be {audit.right / audit.drawn:.1%}."
         )
-    elif sheets_answered and not audit:
-        warn("No row of a random sample has an answer, so the accuracy cannot be estimated.")
+    elif not audit and any(reply.key for reply in usable):
+        yield "No row of a random sample has an answer, so the accuracy cannot be estimated."

@@ -42,10 +42,12 @@ class Audit:
 
     def describe(self) -> str:
         """Return the result as a sentence."""
+        skipped = self.drawn - self.answered
         return (
             f"Accuracy {self.accuracy:.1%} (95% interval {self.low:.1%} to {self.high:.1%}) on the "
             f"{self.ambiguous:,} ambiguous rows before the answers were used: {self.right:,} right "
-            f"of {self.answered:,} drawn at random."
+            f"of {self.answered:,} drawn at random"
+            + (f", with {skipped:,} more unanswered." if skipped else ".")
         )
 
 

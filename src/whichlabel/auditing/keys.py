@@ -19,7 +19,7 @@ from whichlabel.spelling import as_text, label_key, unguard
 
 VERSION = 1
 _MOST_COLUMNS = 1000
-_FIELDS = re.compile(r"wl1-(\d+)-(\w+)-(\w+)-(\w+)-([ad])-(\w+)-(\d+)-(\w+)-(\d+)-(\d+)")
+_FIELDS = re.compile(r"wl1-(\d+)-(\w+)-(\w+)-(\w+)-([ad])-(\w+)-(\d+)-(\w+)-(\d+)-(\d+)-\w+")
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,12 @@ class Key:
         return self.reason == "a"
 
     def __str__(self) -> str:
-        return "-".join(map(str, (f"wl{VERSION}", *astuple(self))))
+        fields = [f"wl{VERSION}", *map(str, astuple(self))]
+        return "-".join([*fields, digest(fields, length=4)])
 
     @classmethod
     def parse(cls, text: str, source: str) -> Self | None:
-        """Read a key, or return None if the text is not one."""
+        """Read a key, or return None if the text is not one or fails its check sum."""
         text = "".join(text.lower().split())
         if (version := re.match(r"wl(\d{1,4})-", text)) and int(version[1]) > VERSION:
             raise InputError(
@@ -56,7 +57,8 @@ class Key:
         if len(text) > 200 or not (match := _FIELDS.fullmatch(text)):
             return None
         kinds = cls.__annotations__.values()
-        return cls(*(kind(field) for kind, field in zip(kinds, match.groups(), strict=True)))
+        key = cls(*(kind(field) for kind, field in zip(kinds, match.groups(), strict=True)))
+        return key if str(key) == text else None
 
 
 def digest(parts: Iterable[str], length: int = 6) -> str:

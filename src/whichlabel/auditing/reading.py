@@ -77,7 +77,8 @@ def _sheet_replies(
     rows = np.full(len(sheet), LOST)
     if keyed := {line: key for line, key in enumerate(keys) if key}:
         rows[list(keyed)] = _locate(list(keyed.values()), sheet.iloc[list(keyed)], source, finder)
-    if added := [line for line, text in enumerate(key_texts) if not text]:
+    # A line added by hand, or one whose key was damaged, may still name its row.
+    if added := [line for line, key in enumerate(keys) if key is None]:
         named = finder.by_name(sheet.iloc[added])
         if not keyed:
             _check_keyless(source, is_named=named is not None)
@@ -119,8 +120,8 @@ def _check_keyless(source: str, is_named: bool) -> None:
             f"or add a column {ROW!r} that counts from 1, or the column named by --id."
         )
     warn(
-        f"{source} has no {KEY}, so it is not known to be a random sample. Its answers are kept "
-        "as labels, but do not measure the accuracy."
+        f"{source} has no usable {KEY}, so it is not known to be a random sample. Its answers are "
+        "kept as labels, but do not measure the accuracy."
     )
 
 

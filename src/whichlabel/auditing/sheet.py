@@ -1,5 +1,6 @@
 """Choose the rows to check, and lay them out as a review sheet."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from whichlabel.spelling import as_text, label_key
 from whichlabel.validation import check_count
 
 ROW, CHOICES, ANSWER, KEY = "row", "choices", "answer", "sheet_key"
+LISTED_CHOICE = "drop_down_{}"
 _RESULTS = ("resolved_label", "confidence", "outside_probability", "outside_label")
 _OWN_COLUMNS = (ROW, CHOICES, ANSWER, "reason", "rank", *_RESULTS, KEY)
 
@@ -90,7 +92,9 @@ def draw_sheet(
 
 def shown_name(column: Any) -> str:
     """Return the heading of one of the table's columns, kept apart from the sheet's own."""
-    return f"input_{column}" if heading_key(column) in _OWN_COLUMNS else str(column)
+    key = heading_key(column)
+    is_taken = key in _OWN_COLUMNS or re.fullmatch(LISTED_CHOICE.format(r"\d+"), key)
+    return f"input_{column}" if is_taken else str(column)
 
 
 def heading_key(column: Any) -> str:

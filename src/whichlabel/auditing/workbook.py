@@ -10,7 +10,7 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.utility import xl_range_abs
 
-from whichlabel.auditing.sheet import ANSWER, KEY, Sheet, column_texts
+from whichlabel.auditing.sheet import ANSWER, KEY, LISTED_CHOICE, Sheet, column_texts
 from whichlabel.errors import InputError
 from whichlabel.io.atomic import atomic_write
 from whichlabel.io.formats import read_grid
@@ -18,6 +18,7 @@ from whichlabel.io.writing import write_table
 from whichlabel.spelling import as_text
 
 TAB = "Review"
+_VISIBLE_CHOICES = 8
 _INSTRUCTIONS = (
     "Put each row's true label in the yellow answer column of the Review tab.",
     "Choose it from the drop-down. If none of the choices is right, type the class that is.",
@@ -42,10 +43,10 @@ def write_sheet(
     ):
         rows = book.add_worksheet(TAB)
         _write_cells(book, rows, sheet)
+        _add_drop_downs(rows, sheet)
         instructions = book.add_worksheet("How to fill this in")
         instructions.set_column(0, 0, 100, book.add_format({"text_wrap": True}))
         instructions.write_column(0, 0, _INSTRUCTIONS)
-        _add_drop_downs(book, rows, sheet)
 
 
 def _refuse_to_replace_answers(path: str | PathLike[str]) -> None:
@@ -70,7 +71,7 @@ def _write_cells(book: Any, tab: Any, sheet: Sheet) -> None:
     )
     widest_choice = max(len(choice) for choices in sheet.choices for choice in choices)
     for column, (name, values) in enumerate(sheet.frame.items()):
-        tab.write_string(0, column, name, heading)
+        _write_text(tab, 0, column, name, heading)
         texts = [as_text(value) for value in values]
         for row, (value, text) in enumerate(zip(values, texts, strict=True), start=1):
             if name == ANSWER:
@@ -78,27 +79,38 @@ def _write_cells(book: Any, tab: Any, sheet: Sheet) -> None:
             elif _is_number(value):
                 tab.write_number(row, column, value)
             elif text:
-                tab.write_string(row, column, text)
+                _write_text(tab, row, column, text)
         longest = max(widest_choice, 12) if name == ANSWER else max(map(len, texts))
         tab.set_column(column, column, min(max(longest, len(name) + 2), 45) + 2)
     tab.freeze_panes(1, sheet.frame.columns.get_loc(ANSWER) + 1)
-    tab.autofilter(0, 0, len(sheet.frame), sheet.frame.shape[1] - 1)
 
 
-def _add_drop_downs(book: Any, tab: Any, sheet: Sheet) -> None:
-    """Keep the lists in cells: one typed into a rule holds no comma and 255 characters at most.
+def _add_drop_downs(tab: Any, sheet: Sheet) -> None:
+    """Keep each list in hidden cells of its own row, inside the range that is sorted.
 
-    Each rule reads the cells on its own line of the hidden tab.
+    Sorting in Excel moves cells but leaves rules in place, so a list kept anywhere else would end
+    up beside another row. A list typed into the rule also holds no comma.
     """
-    lists = book.add_worksheet("Choices")
-    lists.hide()
-    answer = sheet.frame.columns.get_loc(ANSWER)
+    answer, first = sheet.frame.columns.get_loc(ANSWER), sheet.frame.shape[1]
+    widest = max(map(len, sheet.choices))
+    tab.write_row(0, first, [LISTED_CHOICE.format(place + 1) for place in range(widest)])
     for row, choices in enumerate(sheet.choices, start=1):
-        for column, choice in enumerate(choices):
-            lists.write_string(row, column, choice)
-        source = f"=Choices!{xl_range_abs(row, 0, row, len(choices) - 1)}"
+        for column, choice in enumerate(choices, start=first):
+            _write_text(tab, row, column, choice)
+        # Room for the list that a sort may bring, but Excel scrolls a long one to its blanks.
+        last = first + max(len(choices), min(widest, _VISIBLE_CHOICES)) - 1
+        source = f"={TAB}!{xl_range_abs(row, first, row, last)}"
         rule = {"validate": "list", "source": source, "show_error": False}
         tab.data_validation(row, answer, row, answer, rule)
+    tab.set_column(first, first + widest - 1, options={"hidden": True})
+    tab.autofilter(0, 0, len(sheet.frame), first + widest - 1)
+
+
+def _write_text(tab: Any, row: int, column: int, text: str, *style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):
+        tab.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    else:
+        tab.write_string(row, column, text, *style)
 
 
 def _is_number(value: Any) -> bool:

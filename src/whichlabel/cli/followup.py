@@ -35,9 +35,10 @@ def read_checked(paths: Sequence[str], table: Table) -> Answers | None:
 
 
 def figures(found: Resolution) -> dict[str, Any]:
-    """Return what --json says about the checked rows."""
+    """Return what --json says about trust and the checked rows."""
     answers = found.answers
     return {
+        "identifiable": found.identifiable,
         "calibrated": found.calibrated,
         "audit": found.audit and asdict(found.audit),
         "checked": answers

@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 from whichlabel.cli import options, terminal
+from whichlabel.cli.help import TableCommand
 from whichlabel.cli.table_options import table_options
 from whichlabel.errors import InputError
 
 
-@click.command("review")
+@click.command("review", cls=TableCommand)
 @click.argument("resolved")
 @click.option(
     "-o",
@@ -58,6 +59,7 @@ def command(
     from whichlabel.auditing.resolved import read_resolved
     from whichlabel.auditing.sheet import draw_sheet
     from whichlabel.auditing.workbook import write_sheet
+    from whichlabel.inspection import counted
 
     if as_json and output == "-":
         raise InputError("--json and -o - both need standard output. Give -o a file name.")
@@ -69,11 +71,15 @@ def command(
 
     others = len(sheet.frame) - sheet.audited
     saved_as = "SHEET" if output == "-" else shlex.quote(output)
+    again = f"Fill in the answer column, then run resolve again with --checked {saved_as}"
+    # Only an answer leaves a row with several candidates and no runner-up.
+    if (picks["runner_up"].isna() & (candidates.sum(axis=1).to_numpy() > 1)).any():
+        again += ", and each earlier --checked too"
     summary = [
         ("Audit", f"{sheet.audited:,} of the {sheet.ambiguous:,} ambiguous rows, drawn at random"),
-        ("Doubtful", f"{others:,} other rows, the likeliest to be wrong"),
+        ("Doubtful", f"{counted(others, 'other row')}, the likeliest to be wrong"),
         *([] if output == "-" else [("Wrote", output)]),
-        ("Next", f"Fill in the answer column, then run resolve again with --checked {saved_as}"),
+        ("Next", again),
     ]
     terminal.print_lines(summary)
     if as_json:
