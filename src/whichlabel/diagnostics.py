@@ -1,5 +1,6 @@
 """The parts of a report that take fitting: the map of the rows, and the held-out covering rate."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from sklearn.utils import check_random_state
 from whichlabel import models, progress
 from whichlabel.candidates import is_unlabelled, positions, uniform_over
 from whichlabel.errors import InputError
+from whichlabel.metric_learning.base import MetricLearner
 from whichlabel.metric_learning.pmsi import PMSI
 from whichlabel.preprocessing import FeatureEncoder, Standardizer
-from whichlabel.reporting.content import Coverage
 from whichlabel.resolution import Resolution
 from whichlabel.splitting import CandidateKFold, take_rows
 
@@ -28,6 +29,16 @@ _FOLDS = 5
 _ENOUGH_HELD_OUT = 900
 _MOST_HELD_OUT = 5000
 _FEWEST_FOR_TSNE = 30
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Covering rates by name, the model's first, and how they were measured."""
+
+    rates: dict[str, float]
+    held_out: int
+    sampled: bool
+    grouped: bool
 
 
 def measure_coverage(found: Resolution, groups: Any, random_state: Any) -> Coverage:
@@ -63,7 +74,7 @@ def embed_rows(found: Resolution, rows: np.ndarray, learned: bool, random_state:
 
 
 def has_own_metric(found: Resolution) -> bool:
-    return any(hasattr(step, "components_") for step in models.steps_of(found.model)[:-1])
+    return any(isinstance(step, MetricLearner) for step in models.steps_of(found.model)[:-1])
 
 
 def sample_rows(rows: np.ndarray, most: int, random_state: Any) -> np.ndarray:
@@ -86,8 +97,8 @@ def _score_fold(found: Resolution, train: np.ndarray, test: np.ndarray) -> pd.Da
     nearest = known[labelled][pairwise_distances_argmin(scaler.transform(X_test), points)]
     scores = {
         "This model": held_out[np.arange(len(test)), predicted],
-        "A candidate of the most similar row": (uniform_over(nearest) * held_out).sum(axis=1),
-        "Always the commonest candidate": held_out[:, known.sum(axis=0).argmax()],
+        "Copy the nearest row": (uniform_over(nearest) * held_out).sum(axis=1),
+        "The commonest class": held_out[:, known.sum(axis=0).argmax()],
         "A class at random": held_out.mean(axis=1),
     }
     return pd.DataFrame(scores, dtype=float)

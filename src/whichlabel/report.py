@@ -1,5 +1,6 @@
 """The report on a result: work out what it shows, then have it drawn."""
 
+import re
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -14,14 +15,14 @@ from whichlabel.inspection import find_limits, inspect_table
 from whichlabel.io.atomic import atomic_write, check_writable
 from whichlabel.io.table import Table
 from whichlabel.reporting import plots, tallies
-from whichlabel.reporting.content import Content, Coverage, RowMap
+from whichlabel.reporting.content import Content, RowMap
 from whichlabel.reporting.page import render_page
 from whichlabel.resolution import Resolution, check_resolution
 
 _CONTEXT_COLUMNS = 3
 _NOT_IDENTIFIABLE = (
-    "The candidate sets cannot pin the classes down, so the confidence may be far too high. "
-    "Check a random sample of rows before relying on the picks."
+    "The candidate sets cannot pin the classes down. Many picks may be wrong, and their confidence "
+    "far too high: check a random sample of rows before relying on them."
 )
 
 
@@ -84,6 +85,7 @@ def plot_map(
     are those of the model's metric step, or of PMSI if it has none; without, those of the
     standardised features. `random_state` seeds the sample and the layout.
     """
+    check_resolution(found)
     rows, names = _mapped_rows(found, random_state)
     return plots.draw_map(diagnostics.embed_rows(found, rows, learned, random_state), names, ax)
 
@@ -108,14 +110,14 @@ def _describe(found: Resolution, table: Table | None, notes: list[str]) -> dict[
     else:
         title, reading, notices = "Resolved labels", _outline(found), []
         findings = find_limits(found.features, found.candidates)
-    identifiable = getattr(models.final_step(found.model), "identifiable_", True)
     warnings = [*notes, *(finding.message for finding in findings if finding.serious)]
-    if not identifiable:
+    warnings += found.answers.warnings if found.answers else ()
+    if not found.identifiable:
         warnings.append(_NOT_IDENTIFIABLE)
     # A fit and an inspection may word the advice on one problem differently.
     distinct: dict[str, str] = {}
     for warning in warnings:
-        distinct.setdefault(warning.partition(". ")[0], warning)
+        distinct.setdefault(re.split(r"[.:] ", warning)[0], warning)
     steps = " → ".join(type(step).__name__ for step in models.steps_of(found.model))
     return {
         "title": title,
@@ -147,8 +149,11 @@ def _context(found: Resolution, table: Table | None) -> pd.DataFrame:
             "Give the table that was resolved."
         )
     named = [column.name for column in (table.ids, table.groups) if column is not None]
-    truth = None if table.truth is None else table.truth.name
-    names = [name for name in dict.fromkeys([*named, *table.left_out]) if name != truth]
+    # Among many columns left out on request, the first few are unlikely to be names.
+    unused = [name for name, why in table.left_out.items() if why != "ignored"]
+    if len(table.left_out) <= _CONTEXT_COLUMNS:
+        unused = list(table.left_out)
+    names = list(dict.fromkeys([*named, *unused]))
     columns = {name: table.grid.text(name) for name in names[:_CONTEXT_COLUMNS]}
     return pd.DataFrame(columns, index=table.X.index)
 
@@ -172,7 +177,7 @@ def _row_map(found: Resolution, random_state: Any) -> RowMap | str:
     return RowMap(names, before, after, diagnostics.has_own_metric(found))
 
 
-def _coverage(found: Resolution, groups: Any, random_state: Any) -> Coverage | str:
+def _coverage(found: Resolution, groups: Any, random_state: Any) -> diagnostics.Coverage | str:
     try:
         return diagnostics.measure_coverage(found, groups, random_state)
     except InputError as error:

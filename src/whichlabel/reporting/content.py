@@ -6,15 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-
-@dataclass(frozen=True)
-class Coverage:
-    """Covering rates by name, the model's first, and how they were measured."""
-
-    rates: dict[str, float]
-    held_out: int
-    sampled: bool
-    grouped: bool
+from whichlabel.diagnostics import Coverage
 
 
 @dataclass(frozen=True)

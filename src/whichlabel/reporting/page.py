@@ -14,20 +14,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from whichlabel.auditing.sheet import most_doubtful
+from whichlabel.auditing.sheet import chance_wrong, most_doubtful
+from whichlabel.diagnostics import Coverage
 from whichlabel.errors import name_some
 from whichlabel.reporting import plots, tallies
-from whichlabel.reporting.content import Content, Coverage, RowMap
+from whichlabel.reporting.content import Content, RowMap
 from whichlabel.resolution import Resolution
 from whichlabel.spelling import as_text
 
-LISTED_ROWS = 1000
-_LISTED_CLASSES, _LISTED_PAIRS, _LISTED_CANDIDATES = 20, 12, 8
+_FEWEST_ROWS, _MOST_ROWS = 200, 1000
+_WORTH_A_LOOK = 0.01
+_LISTED_CLASSES, _LISTED_CANDIDATES = 15, 8
+_HALF_WIDTH, _FULL_WIDTH = 5.2, 11.0
+_BEFORE, _AFTER = "Before: all features alike", "After: the learned metric"
 _STYLE = {
     # Text stays text, so the browser draws it, in any script that it has a font for.
     "svg.fonttype": "none",
     "svg.hashsalt": "whichlabel",
     "font.size": 9.5,
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "axes.edgecolor": "#9aa7b4",
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], "#33414f"),
 }
@@ -43,7 +48,9 @@ def render_page(found: Resolution, content: Content) -> str:
     )
     templates.filters.update(number="{:,}".format, percent=_percent, text=as_text)
     picks = found.to_frame()
-    doubtful = most_doubtful(picks)
+    doubt = chance_wrong(picks)
+    n_listed = np.clip((doubt >= _WORTH_A_LOOK).sum(), _FEWEST_ROWS, _MOST_ROWS)
+    listed = most_doubtful(picks)[:n_listed]
     confidence = np.asarray(found.confidence)[tallies.is_open(found)]
     return templates.get_template("report.html").render(
         found=found,
@@ -52,8 +59,10 @@ def render_page(found: Resolution, content: Content) -> str:
         close_call=tallies.CLOSE_CALL,
         classes=list(tallies.class_counts(found).itertuples()),
         listed_classes=_LISTED_CLASSES,
-        doubtful=len(doubtful),
-        rows=_table_rows(found, picks, content.context, doubtful[:LISTED_ROWS]),
+        worth_a_look=_WORTH_A_LOOK,
+        expected_wrong=round(doubt.sum()),
+        expected_listed=round(doubt[listed].sum()),
+        rows=_table_rows(found, picks, content.context, listed),
         images=_images(found, content),
     )
 
@@ -79,22 +88,21 @@ def _table_rows(
 
 
 def _images(found: Resolution, content: Content) -> dict[str, str]:
-    n_classes = min(found.candidates.shape[1], _LISTED_CLASSES)
-    n_pairs = min(len(tallies.rival_counts(found)), _LISTED_PAIRS)
+    n_bars = min(found.candidates.shape[1], _LISTED_CLASSES)
+    height = 1 + 0.24 * n_bars
     images = {
-        "confidence": _image(2.6, partial(plots.plot_confidence, found)),
-        "classes": _image(1 + 0.27 * n_classes, partial(plots.plot_classes, found, most=n_classes)),
+        "confidence": _image(2.4, partial(plots.plot_confidence, found)),
+        "classes": _image(height, partial(plots.plot_classes, found, most=n_bars)),
     }
-    if n_pairs:
-        draw = partial(plots.plot_competition, found, most=n_pairs)
-        images["competition"] = _image(1 + 0.27 * n_pairs, draw)
+    if tallies.is_open(found).any():
+        images["competition"] = _image(height, partial(plots.plot_competition, found, most=n_bars))
     if isinstance(content.coverage, Coverage):
-        images["coverage"] = _image(1.9, partial(plots.draw_rates, content.coverage.rates))
+        images["coverage"] = _image(2.0, partial(plots.draw_rates, content.coverage.rates))
     if isinstance(row_map := content.row_map, RowMap):
         images["map"] = _image(
             4.1,
-            lambda ax: plots.draw_map(row_map.before, row_map.names, ax, False).set_title("Before"),
-            lambda ax: plots.draw_map(row_map.after, row_map.names, ax).set_title("After"),
+            lambda ax: plots.draw_map(row_map.before, row_map.names, ax, False).set_title(_BEFORE),
+            lambda ax: plots.draw_map(row_map.after, row_map.names, ax).set_title(_AFTER),
         )
     return images
 
@@ -104,7 +112,8 @@ def _image(height: float, *panels: Callable[[Axes], object]) -> str:
     svg = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure((9.6, height), layout="constrained")
+        width = _HALF_WIDTH if len(panels) == 1 else _FULL_WIDTH
+        figure = Figure((width, height), layout="constrained")
         for draw, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
             draw(ax)
         no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])

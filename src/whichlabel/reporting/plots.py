@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from whichlabel.reporting import tallies
-from whichlabel.resolution import Resolution
+from whichlabel.resolution import Resolution, check_resolution
 from whichlabel.validation import check_count
 
-DARK, BLUE, PALE, AMBER = "#17324d", "#3d7ab8", "#ccd8e4", "#d9822b"
+DARK, BLUE, PALE, AMBER, GREY = "#17324d", "#3d7ab8", "#ccd8e4", "#e09a45", "#5a6877"
 CLASS_COLOURS = (
     "#3d7ab8", "#e08a1e", "#2e9462", "#cf4446", "#8763b8", "#86563f",
     "#e07fbd", "#55606b", "#b3b328", "#2bb8c9", "#14306b", "#9fd18b",
 )  # fmt: skip
-_LONGEST_NAME = 26
 # A class named $x$ is not a formula.
 _LITERAL = {"parse_math": False, "usetex": False}
 
@@ -26,30 +26,45 @@ def plot_classes(found: Resolution, ax: Axes | None = None, *, most: int = 20) -
     `found` is the result of `resolve`. The `most` commonest classes are drawn on `ax`, or on a
     new figure.
     """
+    check_resolution(found)
     check_count("most", most)
     counts = tallies.class_counts(found).head(most)
     ax = _bar_axis(ax, map(_shorten, counts["name"]))
     places = np.arange(len(counts))
-    ax.barh(places, counts["candidate"], 0.78, color=PALE, label="A candidate")
+    ax.barh(places, counts["candidate"], 0.78, color=PALE, label="Listed")
     ax.barh(places, counts["picked"], 0.5, color=BLUE, label="Picked")
-    ax.barh(places, counts["alone"], 0.5, color=DARK, label="The only candidate")
-    return _finish_counts(ax)
+    ax.barh(places, counts["alone"], 0.5, color=DARK, label="Listed alone")
+    ax.set_xlabel("Rows")
+    _count_along(ax.xaxis)
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=3,
+        frameon=False,
+        borderpad=0,
+        handlelength=1,
+    )
+    return ax
 
 
 def plot_competition(found: Resolution, ax: Axes | None = None, *, most: int = 12) -> Axes:
-    """Draw the pairs of classes between which the model hesitates most often.
+    """Draw the pairs of classes that the model expects to have mixed up most often.
 
     `found` is the result of `resolve`. The `most` contested pairs are drawn on `ax`, or on a new
-    figure.
+    figure. "3 of 40" means 3 mix-ups among the 40 rows in which the two came first and second.
     """
+    check_resolution(found)
     check_count("most", most)
     pairs = tallies.rival_counts(found).head(most)
-    ax = _bar_axis(ax, (f"{_shorten(p.one)}  vs  {_shorten(p.other)}" for p in pairs.itertuples()))
-    places = np.arange(len(pairs))
-    ax.barh(places, pairs["rows"], 0.7, color=PALE, label="First and second choice")
-    close = f"Confidence under {tallies.CLOSE_CALL:.0%}"
-    ax.barh(places, pairs["close"], 0.7, color=AMBER, label=close)
-    return _finish_counts(ax)
+    names = (" vs ".join(_shorten(name, 17) for name in p) for p in pairs[["one", "other"]].values)
+    ax = _bar_axis(ax, names)
+    bars = ax.barh(np.arange(len(pairs)), pairs["mix_ups"], 0.66, color=AMBER)
+    counts = [f"{p.mix_ups:,.{int(p.mix_ups < 10)}f} of {p.rows:,}" for p in pairs.itertuples()]
+    ax.bar_label(bars, counts, padding=4, color=GREY)
+    ax.set(xlim=(0, 1.35 * np.max(pairs["mix_ups"].to_numpy(), initial=1)))
+    ax.set_xlabel("Rows expected to be mixed up")
+    _count_along(ax.xaxis)
+    return ax
 
 
 def plot_confidence(found: Resolution, ax: Axes | None = None) -> Axes:
@@ -57,16 +72,19 @@ def plot_confidence(found: Resolution, ax: Axes | None = None) -> Axes:
 
     `found` is the result of `resolve`. It is drawn on `ax`, or on a new figure.
     """
-    open_rows = tallies.is_open(found)
-    edges = np.arange(21) / 20
-    heights, _ = np.histogram(np.asarray(found.confidence)[open_rows].clip(0, 1), edges)
+    check_resolution(found)
+    edges = np.arange(11) / 10
+    confidence = np.asarray(found.confidence)[tallies.is_open(found)]
+    heights, _ = np.histogram(confidence.clip(0, 1), edges)
     ax = _axis(ax)
     colours = [AMBER if edge < tallies.CLOSE_CALL else BLUE for edge in edges[:-1]]
-    ax.bar(edges[:-1] + 0.025, heights, 0.046, color=colours)
+    bars = ax.bar(edges[:-1] + 0.05, heights, 0.092, color=colours)
+    # One bar often dwarfs the others, which are the ones that matter.
+    ax.bar_label(bars, [f"{height:,}" if height else "" for height in heights], padding=2)
     ax.set(xlim=(0, 1), xlabel="Confidence in the pick", ylabel="Ambiguous rows")
+    ax.set_ylim(0, 1.12 * heights.max(initial=1))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    _count_along(ax.yaxis)
     return ax
 
 
@@ -98,7 +116,7 @@ def draw_rates(rates: Mapping[str, float], ax: Axes | None) -> Axes:
     colours = [BLUE] + [PALE] * (len(rates) - 1)
     bars = ax.barh(np.arange(len(rates)), list(rates.values()), 0.66, color=colours)
     ax.bar_label(bars, [f"{rate:.0%}" for rate in rates.values()], padding=4)
-    ax.set(xlim=(0, 1.08), xlabel="Held-out predictions that fall among the row's candidates")
+    ax.set(xlim=(0, 1.12), xticks=np.arange(5) / 4, xlabel="Covering rate on held-out rows")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
@@ -120,17 +138,15 @@ def _bar_axis(ax: Axes | None, names: Iterable[str]) -> Axes:
     return ax
 
 
-def _finish_counts(ax: Axes) -> Axes:
-    ax.set_xlabel("Rows")
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderpad=0)
-    return ax
+def _count_along(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
 
 
-def _shorten(name: str) -> str:
+def _shorten(name: str, longest: int = 24) -> str:
     name = "".join(letter if letter.isprintable() else " " for letter in name)
-    if len(name) <= _LONGEST_NAME:
+    if len(name) <= longest:
         return name
     # Long names often differ only at the end.
-    return f"{name[: _LONGEST_NAME - 9]}…{name[-8:]}"
+    tail = longest // 3
+    return f"{name[: longest - tail - 1]}…{name[-tail:]}"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from whichlabel.candidates import is_unlabelled, positions
-from whichlabel.resolution import Resolution, check_resolution
+from whichlabel.resolution import Resolution
 from whichlabel.spelling import as_text
 
 CLOSE_CALL = 0.8
@@ -16,13 +16,11 @@ def class_names(found: Resolution) -> np.ndarray:
 
 
 def picked_columns(found: Resolution) -> np.ndarray:
-    check_resolution(found)
     return positions(np.asarray(found.labels), found.candidates.columns.to_numpy())
 
 
 def is_open(found: Resolution) -> np.ndarray:
     """Mark the rows that rest on the model's word: ambiguous, and not checked."""
-    check_resolution(found)
     return np.asarray(pd.notna(found.runner_up))
 
 
@@ -44,12 +42,15 @@ def class_counts(found: Resolution) -> pd.DataFrame:
 
 
 def rival_counts(found: Resolution) -> pd.DataFrame:
-    """Count the rows in which two classes came first and second, the most contested first."""
-    open_rows = is_open(found)
-    second = positions(np.asarray(found.runner_up)[open_rows], found.candidates.columns.to_numpy())
-    pairs = np.sort([picked_columns(found)[open_rows], second], axis=0)
-    names = class_names(found)
-    close = np.asarray(found.confidence)[open_rows] < CLOSE_CALL
-    rows = pd.DataFrame({"one": names[pairs[0]], "other": names[pairs[1]], "close": close})
-    counts = rows.groupby(["one", "other"], as_index=False)["close"].agg(close="sum", rows="size")
-    return counts.sort_values(["close", "rows"], ascending=False, kind="stable")
+    """For each two classes that came first and second, count the rows and the expected mix-ups.
+
+    A mix-up is a row whose runner-up is the true label. The most contested pair comes first.
+    """
+    rows = np.flatnonzero(is_open(found))
+    second = positions(np.asarray(found.runner_up)[rows], found.candidates.columns.to_numpy())
+    one, other = np.sort([picked_columns(found)[rows], second], axis=0)
+    chances = pd.Series(np.asarray(found.distributions)[rows, second])
+    counts = chances.groupby([one, other]).agg(mix_ups="sum", rows="size")
+    counts = counts.rename_axis(["one", "other"]).reset_index()
+    counts[["one", "other"]] = class_names(found)[counts[["one", "other"]].to_numpy()]
+    return counts.sort_values(["mix_ups", "rows"], ascending=False, kind="stable")
