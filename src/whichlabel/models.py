@@ -61,7 +61,7 @@ def fit_model(model: Any, X: Any, candidates: pd.DataFrame) -> np.ndarray:
             "'accuracy' need true labels: leave out scoring, or give "
             "whichlabel.covering_rate_scorer."
         )
-    weights = _training_weights(model, X, candidates.columns.to_numpy())
+    weights = training_weights(model, X, candidates.columns.to_numpy())
     return normalize(weights, candidates.to_numpy())
 
 
@@ -103,7 +103,7 @@ def is_pandas(data: Any) -> bool:
     return isinstance(data, pd.DataFrame | pd.Series)
 
 
-def _training_weights(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+def training_weights(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """Return a fitted model's n × q weights for the rows that it was trained on."""
     weights = getattr(final_step(model), "label_distributions_", None)
     if weights is None:
