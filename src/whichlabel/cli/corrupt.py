@@ -65,20 +65,31 @@ def command(
     table = _read_true_labels(file, reading)
     outputs.check(output, {}, table.inputs, as_json)
     y = corrupt(table.y, p, r, epsilon, seed)
-    write_table(
-        output, table.grid, pd.DataFrame({"candidates": join_candidates(y)}), inputs=table.inputs
-    )
+    added = pd.DataFrame({"candidates": join_candidates(y)})
+    write_table(output, table.grid, added, inputs=table.inputs)
 
     sizes = y.sum(axis=1)
     ambiguous = int((sizes > 1).sum())
     terminal.say(f"{ambiguous:,} of {len(y):,} rows now have {r + 1} candidates of {y.shape[1]}.")
     if output != "-":
-        words = [output, "--labels", "candidates", "--truth", table.label_columns[0]]
+        words = [output, *_flags_to_read(table, added)]
         terminal.say(f"Wrote {output}. Now try:\n  whichlabel resolve {shlex.join(words)}")
     if as_json:
         figures = {"rows": len(y), "classes": y.shape[1], "ambiguous": ambiguous}
         settings = {"p": p, "r": r, "epsilon": epsilon, "seed": seed, "output": output}
         terminal.print_json(figures | {"mean_candidates": sizes.mean()} | settings)
+
+
+def _flags_to_read(table: Any, added: Any) -> list[str]:
+    """Name the output's columns. One that was called candidates has made way for the new one."""
+    from whichlabel.io.output import Part
+
+    written = dict(zip(table.grid.names, Part(table.grid, added).own_header(), strict=False))
+    truth = table.label_columns[0]
+    flags = ["--labels", "candidates", "--truth", written.get(truth) or truth]
+    if "candidates" in written and truth != "candidates":
+        flags += ["--ignore", written["candidates"]]
+    return flags
 
 
 def _read_true_labels(file: str, reading: dict[str, Any]) -> Any:
