@@ -9,6 +9,7 @@ from scipy.io import savemat
 
 import whichlabel as wl
 from tests.data import blobs, real_path
+from tests.evaluation.estimators import figures
 from whichlabel.cli import main
 from whichlabel.evaluation.papers import published
 from whichlabel.evaluation.papers.configurations import CONFIGURATIONS, select
@@ -85,7 +86,14 @@ def test_corrupt_writes_a_table_that_reads_back_as_the_function_s_sets():
     table = wl.read_table("out.csv", labels=hint[-3], truth=hint[-1])
     with np.load("data/usps.npz") as stored:
         np.testing.assert_allclose(table.X, stored["X"])
+        np.testing.assert_array_equal(table.truth.astype(int), stored["y"])
         np.testing.assert_array_equal(table.y, wl.corrupt(stored["y"], 0.5, 2, random_state=4))
+
+
+def test_corrupt_keeps_earlier_candidates_out_of_the_features():
+    hint = run("corrupt data/lost.mat --truth target -o out.csv").stderr.split("resolve ")[-1]
+    assert hint.strip() == "out.csv --labels candidates --truth target --ignore input_candidates"
+    assert "input_candidates" in pd.read_csv("out.csv")
 
 
 def test_reproduce_pmsi_prints_our_figures_beside_the_paper_s():
@@ -104,12 +112,19 @@ def test_reproduce_pmsi_prints_our_figures_beside_the_paper_s():
 
 def test_reproduce_paloc_counts_the_controlled_tests_and_draws_the_figures():
     line = "reproduce paloc --data data --dataset lost --dataset USPS --quick --folds 2 --jobs 1"
-    result = run(f"{line} --configuration p=0.7,r=2 --configuration epsilon=0.3 --json -o out")
+    result = run(
+        f"{line} --configuration p=0.7,r=2 --configuration epsilon=0.3 --also ipal --json -o out"
+    )
     found = records(result)
     assert found["Lost", "paloc mu=10"]["folds"] == found["Lost", "paloc"]["folds"]
-    assert found["usps p=0.7,r=2", "paloc"]["mean"] > 0.5
+    with np.load("data/usps.npz") as stored:
+        data = stored["X"], wl.corrupt(stored["y"], 0.7, 2, random_state=0), stored["y"]
+    expected = figures(wl.compare(data, ["paloc", "ipal"], cv=2, n_jobs=1))
+    for method in ("paloc", "ipal"):
+        assert found["usps p=0.7,r=2", method]["folds"] == expected["data", method, "accuracy"]
     total = json.loads(result.stdout)["tables"][1]["rows"][-1]
     assert (sum(map(int, total[1].split("/"))), total[2]) == (2, "122/41/5")
+    assert (sum(map(int, total[-2].split("/"))), total[-1]) == (2, "–")
     plots = {path.stem for path in Path("out").glob("*.png")}
     assert plots == {"paloc-r2", "paloc-epsilon", "paloc-mu"}
 

@@ -42,7 +42,7 @@ def test_any_change_of_data_settings_or_version_fits_afresh(run, monkeypatch):
     assert run(random_state=1)[1] == 3
     assert run(memory_budget="1GB")[1] == 3
     for module in (experiment, fitting):
-        monkeypatch.setattr(module, "installed_version", lambda: "99")
+        monkeypatch.setattr(module, "__version__", "99")
     assert run()[1] == 3
 
 

@@ -15,7 +15,7 @@ import pytest
 import whichlabel as wl
 from tests.data import blobs
 from tests.evaluation.estimators import Centroids, figures, logged, wait_until
-from whichlabel.evaluation import workers
+from whichlabel.evaluation import cluster
 
 GATED_RUN = """
 import sys, whichlabel as wl
@@ -34,11 +34,12 @@ def is_gone(pid):
 
 
 def test_figures_do_not_depend_on_the_cores_and_a_crash_stays_in_its_cell():
-    methods = {"ipal": "ipal", "centroids": Centroids()}
+    methods = {"shares its metric": "pmsi+ipal", "centroids": Centroids()}
     serial = figures(wl.compare(blobs(spread=1), methods, cv=2, n_jobs=1))
     with joblib.parallel_config("threading", n_jobs=2):
         assert figures(wl.compare(blobs(spread=1), methods, cv=2)) == serial
-    pooled = wl.compare(blobs(spread=1), {"bad": Centroids(crashes=True)} | methods, cv=2, n_jobs=2)
+    bad = {"bad": wl.make_model("pmsi+ipal").set_params(classifier=Centroids(crashes=True))}
+    pooled = wl.compare(blobs(spread=1), bad | methods, cv=2, n_jobs=2)
     assert list(pooled.failures) == [("data", "bad")]
     assert "process died" in pooled.failures["data", "bad"]
     assert {key: values for key, values in figures(pooled).items() if values} == serial
@@ -72,13 +73,13 @@ def test_a_cluster_gets_the_data_once_and_survives_a_killed_worker(tmp_path):
     with (
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as cluster,
+        ) as local,
         ThreadPoolExecutor(1) as background,
     ):
-        running = background.submit(wl.compare, data, methods, scheduler=cluster.scheduler_address)
+        running = background.submit(wl.compare, data, methods, scheduler=local.scheduler_address)
         try:
             wait_until(lambda: len(logged(log)) > 5 or running.done())
-            tasks = list(cluster.scheduler.tasks.values())
+            tasks = list(local.scheduler.tasks.values())
             os.kill(logged(log)[-1], signal.SIGKILL)
         finally:
             gate.unlink()
@@ -91,7 +92,7 @@ def test_a_cluster_gets_the_data_once_and_survives_a_killed_worker(tmp_path):
 
 def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from whichlabel.cli import experiments, terminal
+from whichlabel.cli import experiments, options, terminal
 from whichlabel.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,6 +51,12 @@ if TYPE_CHECKING:
     metavar="FILTER",
     help="Only controlled configurations such as r=2, p=0.7,r=3 or epsilon=0.7. Repeatable.",
 )
+@click.option(
+    "--also",
+    multiple=True,
+    metavar="NAME",
+    help=f"Run this method beside the paper's. Repeatable. One of {options.METHOD_NAMES}.",
+)
 @experiments.test_option("the paper's own")
 @experiments.run_options
 def command(
@@ -61,6 +67,7 @@ def command(
     datasets: tuple[str, ...],
     parts: tuple[str, ...],
     configurations: tuple[str, ...],
+    also: tuple[str, ...],
     test: str | None,
     folds: int,
     form: str | None,
@@ -84,7 +91,7 @@ def command(
 
     form = experiments.choose_format(form, as_json)
     folder = experiments.choose_store(store, no_store)
-    scope = Scope(Path(data), datasets, parts, configurations, quick, folds, seed, test)
+    scope = Scope(Path(data), datasets, parts, configurations, quick, folds, seed, test, also)
     study = PmsiStudy(scope) if paper == "pmsi" else PalocStudy(scope)
     stem = _prepare_folder(output) / paper
     terminal.say(study.describe_plan())

@@ -132,7 +132,8 @@ class Comparison(Results):
             for row, rival in zip(rows[1:], rivals, strict=True):
                 row.append(significance.win_tie_loss(self._verdicts(rival, measure)))
             notes.append(significance.explain_marks(reference, self._test))
-        return FigureTable(f"{title_of(measure)}, mean ± std over {folds}", header, rows, notes)
+        figure = "median" if measure == SECONDS else "mean ± std"
+        return FigureTable(f"{title_of(measure)}, {figure} over {folds}", header, rows, notes)
 
 
 def _describe_folds(benchmark: Benchmark) -> str:
@@ -146,13 +147,11 @@ def _named_models(methods: Any, random_state: Any) -> dict[str, Any]:
         methods = dict(zip(distinct_names(names), listed, strict=True))
     if not methods:
         raise InputError("There is no method to compare. Give names such as ['pmsi+ipal', 'ipal'].")
-    return {str(name): _prepared(name, method, random_state) for name, method in methods.items()}
+    return {str(name): _prepared(method, random_state) for name, method in methods.items()}
 
 
-def _prepared(name: str, method: Any, random_state: Any) -> Any:
+def _prepared(method: Any, random_state: Any) -> Any:
     model = prepare_model(method, random_state, None)
-    if not hasattr(model, "predict"):
-        raise InputError(f"{name} has no predict. Put it in a Pipeline, in front of a classifier.")
     # The cores are shared out among the folds, so no estimator may take them all for itself.
     params = model.get_params() if hasattr(model, "get_params") else {}
     if threaded := [key for key in params if key.rpartition("__")[2] == "n_jobs"]:

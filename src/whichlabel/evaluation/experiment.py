@@ -2,19 +2,20 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from whichlabel import progress
+from whichlabel import __version__, progress
 from whichlabel.errors import warn
-from whichlabel.evaluation import keys, workers
+from whichlabel.evaluation import cluster, keys, workers
 from whichlabel.evaluation.benchmark import Benchmark
-from whichlabel.evaluation.fitting import Failure, Fit, Picks, installed_version
+from whichlabel.evaluation.fitting import Failure, Fit, Picks
 from whichlabel.evaluation.measures import Scorer
+from whichlabel.evaluation.sharing import common_part
 from whichlabel.evaluation.store import FoldStore
 from whichlabel.numerics import budget
 
@@ -45,6 +46,10 @@ class Outcome:
     def mean(self, measure: str) -> float:
         values = self._defined(measure)
         return float(values.mean()) if len(values) else float("nan")
+
+    def median(self, measure: str) -> float:
+        values = self._defined(measure)
+        return float(np.median(values)) if len(values) else float("nan")
 
     def std(self, measure: str) -> float:
         values = self._defined(measure)
@@ -95,31 +100,43 @@ def cross_validate(
     store = None if resources.store is None else FoldStore(resources.store)
     scorers = {name: Scorer(benchmark, within) for name, benchmark in benchmarks.items()}
     tallies = {cell: _Tally(scorers[cell[0]], benchmarks[cell[0]].test_ratio) for cell in models}
-    missing = {}
-    for job, key, cells in _plan(benchmarks, models, resources):
-        picks = store.load(key, job.candidates, job.fit.fold) if store and key else None
+    missing: dict[Fit, _Planned] = {}
+    for planned in _plan(benchmarks, models, resources):
+        fit, key = planned.fit, planned.key
+        picks = store.load(key, planned.benchmark.candidates, fit.fold) if store and key else None
         if picks is None:
-            missing[job] = key, cells
+            missing[fit] = planned
             continue
-        for cell in cells:
-            tallies[cell].add(job.fit.fold, picks)
+        for cell in planned.cells:
+            tallies[cell].add(fit.fold, picks)
             tallies[cell].stored_folds += 1
 
-    with closing(_run(list(missing), resources)) as finished:
-        for job, result in progress.track(finished, "Folds", len(missing)):
-            key, cells = missing[job]
+    with closing(_run(_jobs(missing.values()), resources)) as finished:
+        for fit, result in progress.track(finished, "Folds", len(missing)):
+            key, cells = missing[fit].key, missing[fit].cells
             if store and key and isinstance(result, Picks):
                 data, method = cells[0]
-                store.save(key, result, {"data": data, "method": method, "fold": job.fit.fold})
+                store.save(key, result, {"data": data, "method": method, "fold": fit.fold})
             for cell in cells:
-                tallies[cell].add(job.fit.fold, result)
+                tallies[cell].add(fit.fold, result)
     return {cell: tally.outcome() for cell, tally in tallies.items()}
+
+
+@dataclass(frozen=True)
+class _Planned:
+    """A distinct fit, its key in the store, and the cells that it serves."""
+
+    fit: Fit
+    benchmark: Benchmark
+    key: str | None
+    cells: list[Cell]
+    family: Hashable
+    """Equal for fits that can share their common part."""
 
 
 def _plan(
     benchmarks: Mapping[str, Benchmark], models: Mapping[Cell, Any], resources: Resources
-) -> list[tuple[workers.Job, str | None, list[Cell]]]:
-    """List each distinct fit, with its key in the store and the cells that it serves."""
+) -> Iterator[_Planned]:
     with budget.memory_budget(resources.memory_budget):
         n_bytes = budget.current_budget()
     features = {id(benchmark.X): benchmark.X for benchmark in benchmarks.values()}
@@ -135,17 +152,24 @@ def _plan(
             warn(f"The folds of {cell[1]} are not stored, since it cannot be pickled (a lambda?).")
         alike[data_digests[cell[0]], digest, None if digest else cell].append(cell)
 
-    plan = []
     for (data_digest, digest, _), cells in alike.items():
-        benchmark = benchmarks[cells[0][0]]
+        benchmark, model = benchmarks[cells[0][0]], models[cells[0]]
+        common = keys.model_digest(common_part(model)) or cells[0]
         for fold in range(len(benchmark.candidates.folds)):
-            fit = Fit(models[cells[0]], fold, n_bytes, installed_version())
+            fit = Fit(model, fold, n_bytes, __version__)
             key = keys.fold_key(fit, data_digest, digest) if digest else None
-            plan.append((workers.Job(fit, benchmark.X, benchmark.candidates), key, cells))
-    return plan
+            yield _Planned(fit, benchmark, key, cells, (data_digest, common, fold))
+
+
+def _jobs(plan: Iterable[_Planned]) -> list[workers.Job]:
+    jobs: dict[Hashable, workers.Job] = {}
+    for planned in plan:
+        empty = workers.Job([], planned.benchmark.X, planned.benchmark.candidates)
+        jobs.setdefault(planned.family, empty).fits.append(planned.fit)
+    return list(jobs.values())
 
 
 def _run(jobs: list[workers.Job], resources: Resources) -> workers.Finished:
     if resources.scheduler is None:
         return workers.run_locally(jobs, resources.n_jobs)
-    return workers.run_on_cluster(jobs, resources.scheduler)
+    return cluster.run_on_cluster(jobs, resources.scheduler)

@@ -1,26 +1,30 @@
-"""One fit on one fold: the work that is handed to a worker. It never sees a true label."""
+"""The fits of one fold: the work that is handed to a worker. It never sees a true label."""
 
 import time
 import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
-import whichlabel
-from whichlabel import progress
+from whichlabel import __version__, progress
 from whichlabel.candidates import positions
 from whichlabel.errors import InputError, WhichLabelError
 from whichlabel.evaluation.benchmark import Candidates
+from whichlabel.evaluation.sharing import Retuned, common_part, follows_metric
 from whichlabel.models import final_step, training_weights
 from whichlabel.numerics import budget, parallel
 from whichlabel.splitting import fit_target, take_rows
 
+Value = TypeVar("Value")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     """What to fit, and under which conditions."""
 
@@ -45,45 +49,87 @@ class Failure:
     message: str
 
 
-@cache
-def installed_version() -> str:
-    return whichlabel.__version__
+def run_fits(
+    fits: Sequence[Fit], X: Any, candidates: Candidates, n_threads: int = 1
+) -> list[Picks | Failure]:
+    """Run fits that have their fold, their conditions and their `common_part` in common."""
+    first = fits[0]
+    if first.version != __version__:
+        problem = f"A worker has whichlabel {__version__}. Install {first.version} there."
+        return [Failure(problem)] * len(fits)
+    with (
+        progress.listening(None),
+        budget.memory_budget(first.memory_budget),
+        parallel.threads(n_threads),
+        _openmp().limit(limits=1),
+    ):
+        fold, early = _attempt(partial(_Fold, common_part(first.model), X, candidates, first.fold))
+        if isinstance(fold, Failure):
+            return [fold] * len(fits)
+        attempts = [_attempt(partial(fold.finish, fit.model)) for fit in fits]
+    return [
+        found if isinstance(found, Failure) else Picks(*found, tuple(dict.fromkeys(early + late)))
+        for found, late in attempts
+    ]
 
 
-def run_fit(fit: Fit, X: Any, candidates: Candidates, n_threads: int = 1) -> Picks | Failure:
-    if fit.version != installed_version():
-        return Failure(f"A worker has whichlabel {installed_version()}. Install {fit.version}.")
+def _attempt(work: Callable[[], Value]) -> tuple[Value | Failure, list[str]]:
+    """Return the work's result or its error, and its warnings."""
     try:
-        with (
-            warnings.catch_warnings(record=True) as caught,
-            progress.listening(None),
-            budget.memory_budget(fit.memory_budget),
-            parallel.threads(n_threads),
-            _openmp().limit(limits=1),
-        ):
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            predicted, resolved, seconds = _fit_and_pick(fit, X, candidates)
+            value = work()
     except WhichLabelError as error:
-        return Failure(str(error))
+        return Failure(str(error)), []
     except Exception as error:  # Any estimator may come here, and must not end the other fits.
-        return Failure(f"{type(error).__name__}: {error}")
-    messages = (str(w.message) for w in caught if issubclass(w.category, UserWarning))
-    return Picks(predicted, resolved, seconds, tuple(dict.fromkeys(messages)))
+        return Failure(f"{type(error).__name__}: {error}"), []
+    return value, [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
 
 
-def _fit_and_pick(
-    fit: Fit, X: Any, candidates: Candidates
-) -> tuple[np.ndarray | None, np.ndarray | None, float]:
-    train, test = candidates.folds[fit.fold]
-    X_train, mask, classes = take_rows(X, train), candidates.mask[train], candidates.classes
-    model, y = clone(fit.model, safe=False), fit_target(candidates.mask, classes, train)
-    start = time.perf_counter()
-    model.fit(X_train, y)
-    seconds = time.perf_counter() - start
-    if not hasattr(model, "predict"):
-        return None, None, seconds
-    predicted = _class_indices(model.predict(take_rows(X, test)), classes, len(test))
-    return predicted, _resolve(model, X_train, mask, classes), seconds
+class _Fold:
+    """One fold's rows, and the common part of its models, fitted."""
+
+    def __init__(self, common: Any, X: Any, candidates: Candidates, number: int) -> None:
+        train, test = candidates.folds[number]
+        self._X_train, self._X_test = take_rows(X, train), take_rows(X, test)
+        self._n_test = len(test)
+        self._mask, self._classes = candidates.mask[train], candidates.classes
+        self._y = fit_target(candidates.mask, self._classes, train)
+        self._common = clone(common, safe=False)
+        start = time.perf_counter()
+        if hasattr(common, "predict"):
+            self._common.fit(self._X_train, self._y)
+        else:
+            self._transformed = self._common.fit_transform(self._X_train, self._y)
+        self._seconds = time.perf_counter() - start
+
+    def finish(self, model: Any) -> tuple[np.ndarray | None, np.ndarray | None, float]:
+        """Return a model's picks, and the seconds that its fit would have taken alone."""
+        fitted, seconds = self._common, self._seconds
+        if isinstance(model, Retuned):
+            return self._predict_retuned(model.settings), None, seconds
+        if follows_metric(model):
+            name, last = model.steps[-1]
+            # Copies, since a classifier may write into what it is given.
+            last, X, y = clone(last, safe=False), self._transformed.copy(), self._y.copy()
+            start = time.perf_counter()
+            last.fit(X, y)
+            seconds += time.perf_counter() - start
+            fitted = Pipeline([*self._common.steps, (name, last)])
+        if not hasattr(fitted, "predict"):
+            return None, None, seconds
+        predicted = self._predict(fitted)
+        return predicted, _resolve(fitted, self._X_train, self._mask, self._classes), seconds
+
+    def _predict(self, fitted: Any) -> np.ndarray:
+        return _class_indices(fitted.predict(self._X_test), self._classes, self._n_test)
+
+    def _predict_retuned(self, settings: dict[str, Any]) -> np.ndarray:
+        before = self._common.get_params()
+        try:
+            return self._predict(self._common.set_params(**settings))
+        finally:
+            self._common.set_params(**{name: before[name] for name in settings})
 
 
 def _resolve(model: Any, X: Any, mask: np.ndarray, classes: np.ndarray) -> np.ndarray:

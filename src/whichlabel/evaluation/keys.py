@@ -11,6 +11,7 @@ import pandas as pd
 
 from whichlabel.evaluation.benchmark import Candidates
 from whichlabel.evaluation.fitting import Fit
+from whichlabel.evaluation.sharing import Retuned
 
 
 def features_digest(X: Any) -> str:
@@ -43,6 +44,8 @@ def _describe(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple):
         return [_describe(item) for item in value]
+    if isinstance(value, Retuned):
+        return _describe(vars(value))
     if isinstance(value, dict):
         return sorted((repr(key), _describe(item)) for key, item in value.items())
     if inspect.isclass(value) or inspect.isfunction(value):

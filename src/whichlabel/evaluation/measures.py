@@ -54,7 +54,8 @@ class Scorer:
         if truth is not None and true_values is not None:
             known = truth != NO_TRUTH
             figures[ACCURACY] = _share(picks.predicted == truth[test], known[test])
-            figures[DISAMBIGUATION] = _share(picks.resolved == truth[train], known[train])
+            if picks.resolved is not None:
+                figures[DISAMBIGUATION] = _share(picks.resolved == truth[train], known[train])
             distances = np.abs(self._values[picks.predicted] - true_values[test])
             for measure, tolerance in self._tolerances.items():
                 # Rounded, since 1.3 - 1.0 is a little more than 0.3.

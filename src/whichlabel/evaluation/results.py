@@ -90,6 +90,7 @@ class Results(ABC):
             "measure": measure or None,
             "mean": _number(outcome.mean(measure)),
             "std": _number(outcome.std(measure)),
+            "median": _number(outcome.median(measure)),
             "mark": MARKS[verdict.result] if verdict else None,
             "p_value": verdict.p_value if verdict else None,
             "error": outcome.error,

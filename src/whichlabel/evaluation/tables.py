@@ -38,15 +38,17 @@ class FigureTable:
 
 
 def figure_cell(outcome: Outcome, measure: str, verdict: Verdict | None = None) -> str:
-    """Write mean ± std over the folds, with the test's mark."""
+    """Write mean ± std over the folds with the test's mark, or for a time the median."""
     if outcome.error:
         return "failed"
-    scale, digits = (1, 2) if measure == SECONDS else (100, 1)
-    mean, std = scale * outcome.mean(measure), scale * outcome.std(measure)
+    if measure == SECONDS:
+        # A process's first fit also loads or compiles code, which would swamp a mean.
+        return f"{outcome.median(measure):.3f}"
+    mean, std = 100 * outcome.mean(measure), 100 * outcome.std(measure)
     if np.isnan(mean):
         return "–"
-    spread = "" if np.isnan(std) else f" ± {std:.{digits}f}"
-    return f"{mean:.{digits}f}{spread} {MARKS[verdict.result] if verdict else ''}".strip()
+    spread = "" if np.isnan(std) else f" ± {std:.1f}"
+    return f"{mean:.1f}{spread} {MARKS[verdict.result] if verdict else ''}".strip()
 
 
 def to_text(tables: Iterable[FigureTable], notes: Sequence[str] = ()) -> str:

@@ -1,13 +1,14 @@
 """The papers' figures: accuracy against one setting, a panel for each data set."""
 
 import math
+from itertools import cycle
 
 from matplotlib.figure import Figure
 
 from whichlabel.evaluation.papers.study import Chart
 from whichlabel.reporting.plots import CLASS_COLOURS
 
-_MARKERS = "os^vDP"
+_MARKERS = "os^vDPX*"
 _PANEL_INCHES = (3.1, 2.4)
 _LEAST_WIDTH_INCHES = 6.5
 
@@ -21,7 +22,7 @@ def draw_chart(chart: Chart) -> Figure:
     for number, (title, lines) in enumerate(chart.panels.items()):
         ax = figure.add_subplot(rows, columns, number + 1)
         for (name, points), colour, marker in zip(
-            lines.items(), CLASS_COLOURS, _MARKERS, strict=False
+            lines.items(), cycle(CLASS_COLOURS), cycle(_MARKERS), strict=False
         ):
             ax.plot(*zip(*points.items(), strict=True), marker=marker, ms=4, c=colour, label=name)
         ax.set_title(title, fontsize=10)

@@ -1,6 +1,7 @@
 """Tables 2 to 5 and Figures 1 to 3 of the PALOC paper."""
 
-from typing import Any, ClassVar
+from itertools import zip_longest
+from typing import ClassVar
 
 from whichlabel.candidates import to_mask
 from whichlabel.datasets.corruption import corrupt
@@ -8,12 +9,11 @@ from whichlabel.evaluation.measures import ACCURACY, title_of
 from whichlabel.evaluation.papers import published
 from whichlabel.evaluation.papers.configurations import CONFIGURATIONS, Configuration, select
 from whichlabel.evaluation.papers.study import Chart, Study
+from whichlabel.evaluation.sharing import Retuned
 from whichlabel.evaluation.significance import LEVEL, TESTS, win_tie_loss
 from whichlabel.evaluation.tables import FigureTable
-from whichlabel.registry import make_model
 
 _RIVALS = ("clpl", "pl-knn", "pl-svm", "lsb-cmm", "pl-ecoc")
-_METHODS = ("paloc", *_RIVALS)
 _QUICK_CONFIGURATIONS = ("p=0.1,r=1", "p=0.7", "epsilon=0.1", "epsilon=0.7")
 _SERIES = {
     "r=1": "varying p, r = 1",
@@ -26,6 +26,8 @@ _FIGURE_NUMBERS = {"r=1": "Figure 1. ", "epsilon": "Figure 2. "}
 
 class PalocStudy(Study):
     test = "paired"
+    methods = ("paloc", *_RIVALS)
+    scaling = "standard"
     protocol = "Features are standardised in each fold, and every method has its default settings."
     parts: ClassVar = {
         "real": tuple(published.PALOC_TABLE_4),
@@ -40,7 +42,8 @@ class PalocStudy(Study):
             self._add_methods(name)
         for name in self._names("sensitivity"):
             self._models |= {
-                (name, f"paloc mu={m}"): self._model("paloc", mu=m) for m in self._mus()
+                (name, f"paloc mu={mu}"): Retuned(self._model("paloc"), {"classifier__mu": mu})
+                for mu in self._mus()
             }
         filters = self.scope.configurations or (_QUICK_CONFIGURATIONS if self.scope.quick else ())
         configurations = select(filters) if filters else CONFIGURATIONS
@@ -61,11 +64,8 @@ class PalocStudy(Study):
         self._controlled[key] = name, configuration
 
     def _add_methods(self, name: str) -> None:
-        self._models |= {(name, method): self._model(method) for method in _METHODS}
-        self._references |= {(name, rival): "paloc" for rival in _RIVALS}
-
-    def _model(self, method: str, **settings: Any) -> Any:
-        return make_model(method, self.scope.seed, scaling="standard", **settings)
+        self._models |= {(name, method): self._model(method) for method in self._methods}
+        self._references |= {(name, rival): "paloc" for rival in self._methods[1:]}
 
     def _mus(self) -> range:
         return range(0, 11, 5 if self.scope.quick else 1)
@@ -82,24 +82,24 @@ class PalocStudy(Study):
                 self._shape_table(
                     "Table 4. Real data sets", names, published.PALOC_TABLE_4, "mean"
                 ),
-                self._accuracy_table(f"Table 5. {title_of(ACCURACY)}", _METHODS, ACCURACY, "PALOC"),
+                self._accuracy_table(f"Table 5. {title_of(ACCURACY)}", ACCURACY, "PALOC"),
             ]
         return tables + [self._controlled_table(name) for name in self._names("controlled")]
 
     def _counts_table(self) -> FigureTable:
-        rows = []
+        rivals, rows = self._methods[1:], []
         for series, printed_counts in published.PALOC_TABLE_3.items():
             keys = [
                 key for key, (_, c) in self._controlled.items() if series in (c.series, "total")
             ]
             row = [_SERIES.get(series, "in total")]
-            for rival, printed in zip(_RIVALS, printed_counts, strict=True):
+            for rival, printed in zip_longest(rivals, printed_counts, fillvalue="–"):
                 row += [
                     win_tie_loss(self._verdict((key, rival), ACCURACY) for key in keys),
                     printed,
                 ]
             rows.append(row)
-        header = ["Series", *(text for rival in _RIVALS for text in (rival, "paper"))]
+        header = ["Series", *(text for rival in rivals for text in (rival, "paper"))]
         note = (
             f"Here {len(self._controlled)} tests against each method ({TESTS[self._test]} at "
             f"{LEVEL}); in the paper 168."
@@ -108,11 +108,13 @@ class PalocStudy(Study):
 
     def _controlled_table(self, name: str) -> FigureTable:
         rows = [
-            [str(configuration), *(self._cell((key, method), ACCURACY) for method in _METHODS)]
+            [str(configuration), *(self._cell((key, method), ACCURACY) for method in self._methods)]
             for key, (source, configuration) in self._controlled.items()
             if source == name
         ]
-        return FigureTable(f"{title_of(ACCURACY)} on {name}", ["Configuration", *_METHODS], rows)
+        return FigureTable(
+            f"{title_of(ACCURACY)} on {name}", ["Configuration", *self._methods], rows
+        )
 
     def charts(self) -> list[Chart]:
         charts = [*map(self._series_chart, _SERIES), self._mu_chart()]
@@ -122,7 +124,7 @@ class PalocStudy(Study):
         panels: dict[str, dict[str, dict[float, float]]] = {}
         for key, (name, configuration) in self._controlled.items():
             if configuration.series == series:
-                lines = panels.setdefault(name, {method: {} for method in _METHODS})
+                lines = panels.setdefault(name, {method: {} for method in self._methods})
                 for method, points in lines.items():
                     points[configuration.step] = self._percent((key, method), ACCURACY)
         title = f"{_FIGURE_NUMBERS.get(series, '')}Classification accuracy, {_SERIES[series]}"

@@ -1,21 +1,16 @@
 """Tables 2 to 6 and Figure 2 of the PMSI paper."""
 
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import ClassVar
 
 from whichlabel.errors import InputError
-from whichlabel.evaluation.experiment import Cell
 from whichlabel.evaluation.measures import ACCURACY, DISAMBIGUATION, SECONDS, title_of
 from whichlabel.evaluation.papers import published
 from whichlabel.evaluation.papers.study import Chart, Study
 from whichlabel.evaluation.significance import win_tie_loss
 from whichlabel.evaluation.tables import FigureTable
-from whichlabel.registry import make_model
 
 _CLASSIFIERS = ("pl-knn", "ipal", "pl-ecoc", "pl-leaf", "pl-aggd")
 _RIVALS = ("", "pl-gmml+")
-_METHODS = [prefix + name for name in _CLASSIFIERS for prefix in (*_RIVALS, "pmsi+")]
 _TIMED = ("pl-gmml", "pmsi")
 _SWEPT = ("pmsi+pl-knn", "pmsi+ipal")
 _CLASSIFIER_NEIGHBORS = 10
@@ -24,6 +19,8 @@ _MEASURES = {"Disambiguation": DISAMBIGUATION, "Classification": ACCURACY}
 
 class PmsiStudy(Study):
     test = "two-sample"
+    methods = tuple(prefix + name for name in _CLASSIFIERS for prefix in (*_RIVALS, "pmsi+"))
+    scaling = "none"
     protocol = "Features are not scaled, and every method has its default settings."
     parts: ClassVar = {
         "real": tuple(published.PMSI_TABLE_2),
@@ -36,7 +33,7 @@ class PmsiStudy(Study):
             raise InputError("The PMSI paper has no configurations. Leave out --configuration.")
         self._add_real_benchmarks()
         for name in self._names("real"):
-            self._models |= {(name, method): self._model(method) for method in _METHODS}
+            self._models |= {(name, method): self._model(method) for method in self._methods}
             self._models |= {
                 (name, metric): self._model(f"{metric}+ipal")[:-1] for metric in _TIMED
             }
@@ -52,9 +49,6 @@ class PmsiStudy(Study):
                 for k in self._neighbor_counts()
             }
 
-    def _model(self, method: str, **settings: Any) -> Any:
-        return make_model(method, self.scope.seed, scaling="none", **settings)
-
     def _neighbor_counts(self) -> range:
         return range(5, 26, 10 if self.scope.quick else 2)
 
@@ -66,7 +60,7 @@ class PmsiStudy(Study):
         return [
             self._shape_table("Table 2. Data sets", names, published.PMSI_TABLE_2, *sizes),
             *(
-                self._accuracy_table(f"Table {n}. {title_of(measure)}", _METHODS, measure, "PMSI")
+                self._accuracy_table(f"Table {n}. {title_of(measure)}", measure, "PMSI")
                 for n, measure in ((3, ACCURACY), (4, DISAMBIGUATION))
             ),
             self._counts_table(names),
@@ -90,15 +84,11 @@ class PmsiStudy(Study):
         for name in names:
             row = [name]
             for metric, printed in zip(_TIMED, published.PMSI_TABLE_6[name], strict=True):
-                row += [self._median_seconds((name, metric)), f"{printed:.3f}"]
+                row += [self._cell((name, metric), SECONDS), f"{printed:.3f}"]
             rows.append(row)
         header = ["Data set", "PL-GMML", "paper", "PMSI", "paper"]
         note = "The median over the folds. The paper's times are from its authors' machine."
         return FigureTable("Table 6. Seconds to learn the metric", header, rows, [note])
-
-    def _median_seconds(self, cell: Cell) -> str:
-        outcome = self._outcomes[cell]
-        return "failed" if outcome.error else f"{np.median(outcome.scores[SECONDS]):.3f}"
 
     def charts(self) -> list[Chart]:
         names = self._names("sensitivity")

@@ -16,6 +16,7 @@ from whichlabel.evaluation.results import Results
 from whichlabel.evaluation.significance import Verdict
 from whichlabel.evaluation.tables import FigureTable
 from whichlabel.io.table import Table, read_table
+from whichlabel.registry import make_model
 
 # The most rows × classes of a data set that --quick takes.
 _QUICK_SIZE = 50_000
@@ -33,6 +34,8 @@ class Scope:
     folds: int = 10
     seed: int = 0
     test: str | None = None
+    also: Sequence[str] = ()
+    """Further methods, to run beside the paper's."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ class Study(Results):
     """What the reproduction assumes where the paper is silent."""
     parts: ClassVar[dict[str, tuple[str, ...]]]
     """The data sets of each part of the paper."""
+    methods: ClassVar[tuple[str, ...]]
+    scaling: ClassVar[str]
+    """The scaling in front of each of the paper's methods."""
     printed: ClassVar[dict[str, dict[Cell, Printed]]]
     """The published cells of each measure."""
 
@@ -65,6 +71,7 @@ class Study(Results):
         self._benchmarks: dict[str, Benchmark] = {}
         self._models: dict[Cell, Any] = {}
         self._references: dict[Cell, str] = {}
+        self._methods = list(dict.fromkeys([*self.methods, *scope.also]))
         self._data = self._read(self._wanted())
         self._plan()
 
@@ -84,6 +91,10 @@ class Study(Results):
     def run(self, resources: Resources) -> Self:
         self._outcomes = cross_validate(self._benchmarks, self._models, resources)
         return self
+
+    def _model(self, method: str, **settings: Any) -> Any:
+        scaling = self.scaling if method in self.methods else None
+        return make_model(method, self.scope.seed, scaling=scaling, **settings)
 
     def _names(self, part: str) -> list[str]:
         """Return the data sets on which a part runs."""
@@ -161,8 +172,10 @@ class Study(Results):
         return [f"Skipped ({reason}): {', '.join(names)}." for reason, names in reasons.items()]
 
     def _notes(self) -> list[str]:
+        added = self._methods[len(self.methods) :]
         return [
             f"{self.scope.folds} shuffled folds, seed {self.scope.seed}. {self.protocol}",
+            *([f"Added, each with its usual scaling: {', '.join(added)}."] if added else []),
             *self._describe_skipped(),
             *super()._notes(),
         ]
@@ -170,13 +183,11 @@ class Study(Results):
     def _percent(self, cell: Cell, measure: str) -> float:
         return 100 * self._outcomes[cell].mean(measure)
 
-    def _accuracy_table(
-        self, title: str, methods: Sequence[str], measure: str, reference: str
-    ) -> FigureTable:
+    def _accuracy_table(self, title: str, measure: str, reference: str) -> FigureTable:
         names = self._names("real")
         rows = [
             [method, *(text for name in names for text in self._pair((name, method), measure))]
-            for method in methods
+            for method in self._methods
         ]
         header = ["Method", *(text for name in names for text in (name, "paper"))]
         return FigureTable(title, header, rows, [significance.explain_marks(reference, self._test)])
