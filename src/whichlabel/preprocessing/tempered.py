@@ -1,7 +1,5 @@
 """Scaling for methods that live on distances: units go, but the order of the spreads stays."""
 
-from typing import Any, Self
-
 import numpy as np
 
 from whichlabel.preprocessing.standardizer import Standardizer
@@ -14,7 +12,7 @@ class TemperedScaler(Standardizer):
 
     Where columns share a unit, as pixels or principal components do, the narrow ones are mostly
     noise, which standardising would raise to full weight. Where units differ wildly, no column
-    can drown another.
+    can drown another. Constant and two-valued columns are treated as by `Standardizer`.
 
     Attributes
     ----------
@@ -22,11 +20,5 @@ class TemperedScaler(Standardizer):
         What is subtracted, and what is divided by. The scale of a constant column is infinite.
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Measure the columns of `X`. `y` is ignored."""
-        super().fit(X)
-        varies = np.isfinite(self.scale_)
-        if varies.any():
-            ratios = self.scale_[varies] / np.median(self.scale_[varies])
-            self.scale_[varies] /= np.clip(ratios, 1 / _WIDEST_RATIO, _WIDEST_RATIO)
-        return self
+    def _divisors(self, spreads: np.ndarray) -> np.ndarray:
+        return spreads / np.clip(spreads / np.median(spreads), 1 / _WIDEST_RATIO, _WIDEST_RATIO)
