@@ -6,7 +6,7 @@ RUNTIME := .venv/.runtime
 DEV := .venv/.dev
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint format setup constraints clean
+.PHONY: demo test test-wheel lint format setup constraints clean
 
 demo: $(RUNTIME)
 	mkdir -p demo
@@ -17,6 +17,13 @@ demo: $(RUNTIME)
 # Each worker gets one thread. Set WHICHLABEL_DATA to run the tests on real data too.
 test: $(DEV)
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist worksteal
+
+# The tests run on the source tree, and would not notice a file that the wheel lacks.
+test-wheel: $(RUNTIME)
+	rm -rf build/wheel
+	$(INSTALL) --no-deps --target build/wheel .
+	cd build/wheel && ../../$(BIN)/python -m whichlabel example -o - \
+		| ../../$(BIN)/python -m whichlabel resolve - --truth truth -o out.xlsx --report out.html
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -35,15 +42,15 @@ constraints:
 		$(BIN)/python -m pip freeze --exclude-editable; } > constraints.txt
 
 clean:
-	rm -rf .venv demo dist .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv build demo dist .mypy_cache .pytest_cache .ruff_cache
 
-$(BIN)/python:
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
+$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e .
 	touch $@
 
-$(DEV): pyproject.toml constraints.txt | $(BIN)/python
+$(DEV): pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e ".[dev]"
 	touch $@ $(RUNTIME)
