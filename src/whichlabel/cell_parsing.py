@@ -71,9 +71,13 @@ def parse_cells(
     negation: str | None = None,
     hierarchy: Any = None,
     classes: Sequence[Any] | None = None,
+    others: bool = False,
     check_classes: Callable[[int], None] | None = None,
 ) -> Parsed:
-    """Unite the candidates in the columns of `table`, reading each distinct cell once."""
+    """Unite the candidates in the columns of `table`, reading each distinct cell once.
+
+    A label beyond the given `classes` is refused or, with `others`, becomes a class after them.
+    """
     codes, distinct = _distinct_cells(table)
 
     def first_place(code: int) -> str:
@@ -89,7 +93,7 @@ def parse_cells(
         vocabulary.read(next(pieces) if isinstance(cell, str) else map(as_text, cell), count)
         for cell, count in zip(distinct, counts, strict=True)
     ]
-    names, columns = _columns(vocabulary, classes, place(0, 0))
+    names, columns = _columns(vocabulary, classes, others, place(0, 0))
     if check_classes:
         check_classes(len(names))
     cell_masks = _cell_masks(meanings, columns, len(names), first_place)
@@ -157,7 +161,7 @@ def _refuse_dates(distinct: list[Any], known: list[str], place: Callable[[int], 
 
 
 def _columns(
-    vocabulary: Vocabulary, classes: Sequence[Any] | None, first_place: str
+    vocabulary: Vocabulary, classes: Sequence[Any] | None, others: bool, first_place: str
 ) -> tuple[list[Any], dict[str, int]]:
     """Return the classes in order, and the column of each key in the vocabulary."""
     keys = {vocabulary.name(key): key for key in vocabulary.classes}
@@ -167,9 +171,11 @@ def _columns(
     if len({label_key(as_text(name)) for name in names}) < len(names):
         raise InputError(f"The classes ({name_some(names)}) repeat a name. List each once.")
     columns = dict(zip(keys.values(), match_classes(keys, names).tolist(), strict=True))
-    if unknown := sorted(name for name, key in keys.items() if columns[key] < 0):
+    unknown = sorted(name for name, key in keys.items() if columns[key] < 0)
+    if unknown and not others:
         raise unknown_labels(unknown, names)
-    return names, columns
+    columns |= {keys[name]: column for column, name in enumerate(unknown, start=len(names))}
+    return names + unknown, columns
 
 
 def unknown_labels(labels: Iterable[Any], classes: Sequence[Any]) -> InputError:

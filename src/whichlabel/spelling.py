@@ -13,9 +13,19 @@ import pandas as pd
 COLLECTIONS = (set, frozenset, list, tuple, np.ndarray)
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
-_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+# Full-width letters, and the quotes and dashes that a word processor puts in.
+_TYPESET = {
+    **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},
+    **str.maketrans(dict(zip("‘’‚ʼ“”„‐‑‒–—−", "'" * 4 + '"' * 3 + "-" * 6, strict=True))),
+}
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
+_ID_NAME = re.compile(
+    r"(?i:(?:.*[ _.-])?(?:id|uuid|idx|index)|row|row[ _]?(?:no|num|number|id)|no\.?|nr\.?|#)"
+    r"|.*[a-z]I[Dd]"
+)
+# What pandas calls an index that had no name, once it has been through a file.
+_UNNAMED = re.compile(r"\s*|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__")
 
 
 def is_blank(cell: Any) -> bool:
@@ -55,7 +65,16 @@ def tidy(text: str) -> str:
 
 def label_key(text: str) -> str:
     """Return what all spellings of one label or column name have in common."""
-    return tidy(text if text.isascii() else text.translate(_FULL_WIDTH)).casefold()
+    return tidy(text if text.isascii() else text.translate(_TYPESET)).casefold()
+
+
+def is_unnamed(heading: str) -> bool:
+    return bool(_UNNAMED.fullmatch(heading))
+
+
+def is_id_name(heading: str) -> bool:
+    """Tell whether a column is named as row numbers and identifiers usually are."""
+    return is_unnamed(heading) or bool(_ID_NAME.fullmatch(tidy(heading)))
 
 
 def commonest(spellings: Mapping[str, int]) -> str:

@@ -65,6 +65,7 @@ def grid_from_arrays(arrays: Arrays, name: str, format: str, options: FileOption
         truth="target" if "target" in frame else None,
         classes=tables[0][1],
         ignore=("part",) * (len(parts) > 1),
+        has_label_cells=tables[0][1] is None,
     )
     if len(parts) > 1:
         grid.notices.append(

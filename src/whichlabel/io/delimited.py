@@ -8,9 +8,10 @@ from itertools import accumulate, chain, islice
 from whichlabel.errors import InputError, name_some
 from whichlabel.io import layout
 from whichlabel.io.delimited_grid import DelimitedGrid
-from whichlabel.io.dialect import Dialect, Record, find_dialect, read_records
+from whichlabel.io.dialect import Dialect, find_dialect
 from whichlabel.io.grid import Grid
 from whichlabel.io.options import FileOptions
+from whichlabel.io.records import Record, read_records
 from whichlabel.io.source import Source, find_encoding, read_lines
 
 

@@ -1,24 +1,18 @@
-"""The dialect of a delimited file, and its records."""
+"""The dialect of a delimited file."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from statistics import mode
 
-from whichlabel.errors import InputError
 from whichlabel.io.layout import find_header
-from whichlabel.io.limits import Limits
 from whichlabel.io.numbers import is_number
 from whichlabel.io.source import Encoding
 
 # In order of preference: a semicolon file may well hold a comma on every line.
 _DELIMITERS = "\t;,|"
 _LARGEST_FIELD = 2**31 - 1
-
-Record = tuple[int, str, int]
-"""The number of its first line, its text without the line end, and how many fields it has."""
 
 
 @dataclass(frozen=True)
@@ -67,64 +61,6 @@ def find_dialect(lines: list[str], encoding: Encoding, given: str | None, suffix
         line_end=mode(ends) or "\n",
         quote_all=all(quoted.fullmatch(line) for line in lines[-3:]),
     )
-
-
-def read_records(
-    lines: Iterator[str], dialect: Dialect, limits: Limits, name: str
-) -> Iterator[Record]:
-    """Yield the records that are not blank. Few lines need a parser to count their fields."""
-    delimiter = dialect.delimiter
-    filler = f'{delimiter} \t"\0\xa0'
-    longest_unparsed = 0 if delimiter == " " else limits.max_cell_length
-    number = 0
-    for line in lines:
-        number += 1
-        first = number
-        count = _count_quoted(line, delimiter) if '"' in line else line.count(delimiter) + 1
-        if not count or len(line) > longest_unparsed:
-            taken, fields = _parse_record(line, lines, dialect, limits, f"Line {first} of {name}")
-            line, count = "".join(taken), len(fields)
-            number += len(taken) - 1
-        line = line.rstrip("\r\n")
-        if line.lstrip(filler):
-            yield first, line, count
-
-
-def _count_quoted(line: str, delimiter: str) -> int:
-    """Count the fields if every pair of quotes starts one. Otherwise return 0."""
-    parts = line.split('"')
-    outside = '"'.join(parts[::2])
-    openings = outside.count(delimiter + '"') + (not parts[0])
-    return outside.count(delimiter) + 1 if len(parts) == 2 * openings + 1 else 0
-
-
-def _parse_record(
-    line: str, more: Iterator[str], dialect: Dialect, limits: Limits, place: str
-) -> tuple[list[str], list[str]]:
-    """Return the lines of the record that starts at `line`, and its fields."""
-    taken = [line]
-
-    def continuation() -> Iterator[str]:
-        inside_quotes = 0
-        for following in more:
-            inside_quotes = 0 if '"' in following else inside_quotes + len(following)
-            limits.check_cell_length(inside_quotes, place)
-            taken.append(following)
-            yield following
-
-    try:
-        fields = next(dialect.reader(chain([line], continuation()), strict=True), [])
-    except csv.Error:
-        # Text after a closing quote is harmless within a line, as in "cat"|"dog".
-        fields = next(dialect.reader([line.rstrip("\r\n") + "\n", ""], strict=False))
-        if len(taken) > 1 or fields[-1].endswith("\n"):
-            raise InputError(
-                f"{place} opens a quote that is not closed where its cell ends. Close it, and "
-                'write a quote inside a cell as "".'
-            ) from None
-    if len(taken) > 1 or len(line) > limits.max_cell_length:
-        limits.check_cell_length(max(map(len, fields)), place)
-    return taken, fields
 
 
 def _score(lines: list[str], dialect: Dialect) -> tuple[bool, float, str]:

@@ -9,14 +9,8 @@ import pandas as pd
 from whichlabel.io.grid import SAMPLE_ROWS
 from whichlabel.io.output import result_columns
 from whichlabel.io.values import Typist
-from whichlabel.spelling import COLLECTIONS, is_blank, match_classes
+from whichlabel.spelling import COLLECTIONS, is_blank, is_id_name, is_unnamed, match_classes
 
-_ID_NAME = re.compile(
-    r"(?i:(?:.*[ _.-])?(?:id|uuid|idx|index)|row|row[ _]?(?:no|num|number|id)|no\.?|nr\.?|#)"
-    r"|.*[a-z]I[Dd]"
-)
-# What pandas calls an index that had no name, once it has been through a file.
-_UNNAMED = re.compile(r"\s*|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__")
 _FILE_NAME = re.compile(
     r"(?i)https?://.*|.*\w\.(?:jpe?g|png|gif|tiff?|bmp|webp|wav|mp[34]|flac|ogg|avi|mov|pdf|txt"
     r"|csv|json|xml|html?|npy|dcm|nii|gz)"
@@ -39,8 +33,8 @@ def read_features(
             continue
         values = typist.convert(name, cells, kind)
         is_declared = name in kept or (typist.grid.schema is not None and cells.dtype != object)
-        is_unnamed = bool(_UNNAMED.fullmatch(typist.grid.header[typist.grid.position(name)]))
-        if not is_declared and (reason := _why_not_a_feature(name, values, is_unnamed)):
+        heading = typist.grid.header[typist.grid.position(name)]
+        if not is_declared and (reason := _why_not_a_feature(heading, values)):
             left_out[name] = reason
         else:
             features[name] = values
@@ -100,11 +94,11 @@ def recodes(values: pd.Series, truth: pd.Series) -> bool:
     return len(pairs) == n_classes == pairs["value"].nunique()
 
 
-def _why_not_a_feature(name: str, values: pd.Series, is_unnamed: bool) -> str | None:
+def _why_not_a_feature(heading: str, values: pd.Series) -> str | None:
     n_filled = int(values.count())
-    if is_unnamed and n_filled < len(values) / 2:
+    if is_unnamed(heading) and n_filled < len(values) / 2:
         return "no name, and mostly blank"
-    is_named_id = is_unnamed or bool(_ID_NAME.fullmatch(name))
+    is_named_id = is_id_name(heading)
     if values.dtype == float:
         return _why_not_a_measurement(values.to_numpy(), is_named_id)
     if not isinstance(values.dtype, pd.CategoricalDtype):

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
+from zipfile import ZipFile
 
 from whichlabel.errors import InputError
 from whichlabel.io.grid import Grid
 from whichlabel.io.options import FileOptions
-from whichlabel.io.source import Source, open_source
+from whichlabel.io.source import Source, open_source, parsing
 
 _SIGNATURES = {
     b"PAR1": "parquet",
@@ -16,6 +17,8 @@ _SIGNATURES = {
     b"\x89HDF": "matlab",
     b"\xd0\xcf\x11\xe0": "workbook",
 }
+# bzip2, xz, Zstandard, 7-Zip and RAR.
+_PACKED = (b"BZh91AY&SY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
 _SUFFIXES = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -46,8 +49,9 @@ def read_grids(path: Any, options: FileOptions, chunk_cells: int | None = None) 
 def _reader_for(source: Source) -> str:
     head = source.head()
     if head.startswith(b"PK\x03\x04"):
-        is_npz = source.suffix == ".npz" or b".npy" in head[:300]
-        return "npz" if is_npz else "workbook"
+        return _reader_for_zip(source)
+    if head.startswith(_PACKED):
+        raise _packed(source)
     for signature, reader in _SIGNATURES.items():
         if head.startswith(signature) and b"," not in head[:12]:
             return reader
@@ -58,3 +62,22 @@ def _reader_for(source: Source) -> str:
         return "jsonl"
     is_arff = text.startswith(b"@relation") or (text.startswith(b"%") and b"\n@relation" in text)
     return "arff" if is_arff else "delimited"
+
+
+def _reader_for_zip(source: Source) -> str:
+    with parsing(source, "a whole workbook or npz file"), ZipFile(source.stream) as archive:
+        members = archive.namelist()
+    if "model.json" in members:
+        raise InputError(
+            f"{source.name} is a model file, not a table. To use it, run: whichlabel predict "
+            f"{source.name} TABLE"
+        )
+    if any(member.endswith(".npy") for member in members):
+        return "npz"
+    if source.suffix in _SUFFIXES or any(member.endswith(".xml") for member in members):
+        return "workbook"
+    raise _packed(source)
+
+
+def _packed(source: Source) -> InputError:
+    return InputError(f"{source.name} is an archive. Unpack it and give the table, or use gzip.")

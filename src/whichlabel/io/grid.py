@@ -26,6 +26,7 @@ class Schema:
     truth: str | None = None
     classes: Sequence[Any] | None = None
     ignore: tuple[str, ...] = ()
+    has_label_cells: bool = True
 
 
 class Grid:

@@ -89,9 +89,10 @@ def class_columns(grid: Grid, patterns: Sequence[str], taken: set[str]) -> dict[
             stem = slice(len(prefix), -len(suffix) or None) if fixed else slice(None)
             classes |= {name: name[stem].strip() or name for name in names if name not in taken}
     if len(classes) < 2:
+        matched = name_some(map(repr, classes)) or "columns in other use"
         raise InputError(
-            f"--label-columns matches only {name_some(map(repr, classes)) or 'columns in other use'}"
-            f" in {grid.name}. Give one column per class, as in 'is_*', or use --labels."
+            f"--label-columns matches only {matched} in {grid.name}. Give one column per class, "
+            "as in 'is_*', or use --labels."
         )
     return classes
 

@@ -88,13 +88,13 @@ def _from_cells(
         lambda row, column: grid.cell_place(row, names[column]),
         separator=labelling.separator,
         negation=labelling.negation,
-        hierarchy=_read_hierarchy(hierarchy, options) if is_path(hierarchy) else hierarchy,
+        hierarchy=read_hierarchy(hierarchy, options) if is_path(hierarchy) else hierarchy,
         classes=schema.classes if schema and names == [schema.labels] else None,
         check_classes=lambda count: options.limits.check_classes(len(grid), count, grid.name),
     )
 
 
-def _read_hierarchy(path: Any, options: FileOptions) -> pd.DataFrame:
+def read_hierarchy(path: Any, options: FileOptions) -> pd.DataFrame:
     """Read parent, child rows, with or without a header."""
     (grid,) = read_grids(path, FileOptions(header_row=0, limits=options.limits))
     cells = grid.cells

@@ -190,7 +190,9 @@ def _assemble(
         roles = roles.with_evident_labels(grid, columns, labelling.separator)
     if roles.labels or roles.classes or labelling.file:
         parsed, table.label_columns = read_candidates(typist, columns, roles, labelling, options)
-        table.y, table.separator = parsed.frame(), parsed.separator
+        table.y = parsed.frame()
+        if grid.schema is None or grid.schema.has_label_cells or labelling.file:
+            table.separator = parsed.separator
         table.blank = ~parsed.marks.any(axis=1)
         table.notices += parsed.notices + note_missing_words(parsed.classes)
         table.warnings += parsed.warnings

@@ -67,9 +67,10 @@ class Typist:
         count, strays = own.total(), others.total()
         if strays < count and (len(own) > 10 or strays <= max(_STRAY_SHARE * (count + strays), 1)):
             return kind
+        words = name_some(map(repr, sorted(others)))
         self.grid.warnings.append(
-            f"The column {name!r} mixes {kind}s with words ({name_some(map(repr, sorted(others)))}) "
-            f"and was read as text. If it is meant as {kind}s, correct or blank those cells."
+            f"The column {name!r} mixes {kind}s with words ({words}) and was read as text. If it "
+            f"is meant as {kind}s, correct or blank those cells."
         )
         return "category"
 

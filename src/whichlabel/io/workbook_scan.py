@@ -17,7 +17,8 @@ from whichlabel.io.source import Source
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]+)(\d+)["'][^>]*(?<!/)>""")
 _BROKEN_CELL = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?:[^>]* t="e"|(?![^>]* t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>)'
+    rb'<c r="([A-Z]+\d+)"(?:[^>]* t="e"|(?![^>]* t="str")[^>]*>'
+    rb"<f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>)"
 )
 # An empty cell of a sheet takes several times the memory of a number in a table.
 _EMPTY_CELL_COST = 10

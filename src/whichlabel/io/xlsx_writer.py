@@ -80,11 +80,16 @@ class Sheet:
                 f"Row {self._row + 1}, column {column + 1} has more than the {_LONGEST_TEXT:,} "
                 "characters that an xlsx cell holds. Write CSV or Parquet."
             )
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would take this for its own markup and store it unescaped.
-            self._sheet.write_rich_string(self._row, column, text[0], text[1], text[2:], *style)
-        else:
-            self._sheet.write_string(self._row, column, text, *style)
+        write_text(self._sheet, self._row, column, text, *style)
+
+
+def write_text(worksheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    """Store text in an XlsxWriter sheet as text, whatever it looks like."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own markup and store it unescaped.
+        worksheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
+    else:
+        worksheet.write_string(row, column, text, *style)
 
 
 @contextmanager
