@@ -6,6 +6,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 import whichlabel as wl
 from tests.data import blobs, real_set
 from tests.reference import graph_methods as literal
+from whichlabel.numerics import cholesky, ridge
 from whichlabel.preprocessing import TemperedScaler
 
 
@@ -84,6 +85,17 @@ def test_a_small_budget_is_announced_or_refused(method):
         method(memory_budget="100KB").fit(X, mask)
 
 
+@pytest.mark.parametrize("method", [wl.PLLEAF, wl.PLAGGD])
+def test_the_path_for_many_rows_gives_the_same_model(method, monkeypatch):
+    X, mask, _ = blobs(n=700, spread=1.0)
+    few = method().fit(X, mask).predict_proba(X + 0.1)
+    monkeypatch.setattr(ridge, "_MANY_ROWS", 0)
+    monkeypatch.setattr(cholesky, "_SAMPLE_ROWS", 350)
+    many = method().fit(X, mask).predict_proba(X + 0.1)
+    assert_softmax_of(many, np.log(few))
+    np.testing.assert_allclose(many, few, atol=0.1)
+
+
 @pytest.mark.parametrize("method", [wl.PLKNN, wl.IPAL, wl.PLLEAF, wl.PLAGGD])
 def test_approximate_neighbours_resolve_nearly_alike(method):
     X, mask, _ = blobs(n=400, d=12, spread=0.6)
@@ -129,7 +141,7 @@ def test_pmsi_lifts_ipal_on_real_data(name):
     folds = KFold(10, shuffle=True, random_state=0)
     lifted, raw = (
         np.mean(cross_val_predict(model, X, mask, cv=folds) == truth)
-        for model in (wl.make_model("pmsi+ipal"), wl.make_model("ipal", scaling="none"))
+        for model in (wl.make_model("pmsi+ipal"), wl.IPAL())
     )
     assert lifted >= max(0.72, raw + 0.06)
 

@@ -4,9 +4,11 @@ from scipy.spatial.distance import cdist
 
 from tests.data import blobs
 from whichlabel.errors import LimitError
+from whichlabel.numerics import cholesky
 from whichlabel.numerics.budget import memory_budget
 from whichlabel.numerics.distances import Frame
 from whichlabel.numerics.kernels import Kernel
+from whichlabel.numerics.parallel import threads
 from whichlabel.numerics.partition import partition, route
 from whichlabel.numerics.ridge import KernelRidge
 
@@ -31,22 +33,37 @@ def literal_ridge(gram, targets, query_rows):
 
 def assert_leaves_rows_out(ridge, gram, targets):
     left_out = ridge.leave_one_out(targets)
-    for row in (0, 300, len(gram) - 1):
+    for at in (0, 300, -1):
+        row = np.arange(len(gram))[ridge.left_out_rows][at]
         rest = np.arange(len(gram)) != row
         expected = literal_ridge(gram[rest][:, rest], targets[rest], gram[row, rest])
-        np.testing.assert_allclose(left_out[row], expected, atol=3e-3)
+        np.testing.assert_allclose(left_out[at], expected, atol=3e-3)
 
 
+@pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_exact_ridge_matches_a_dense_solve(kernel):
+def test_exact_ridge_matches_a_dense_solve(kernel, sampled, monkeypatch):
+    monkeypatch.setattr(cholesky, "_SAMPLE_ROWS", 400)
+    monkeypatch.setattr(cholesky, "_STRIP", 300)
     points, targets = problem(1100)
     gram = KERNELS[kernel](points, points)
-    ridge = KernelRidge(points, kernel, PENALTY)
+    ridge = KernelRidge(points, kernel, PENALTY, sampled=sampled)
     np.testing.assert_allclose(ridge.fitted(targets), literal_ridge(gram, targets, gram), atol=2e-3)
     queries = points[:20].astype(float) + 0.1
     expected = literal_ridge(gram, targets, KERNELS[kernel](queries, points))
     np.testing.assert_allclose(ridge.function(targets)(queries), expected, atol=2e-3)
     assert_leaves_rows_out(ridge, gram, targets)
+
+
+@pytest.mark.parametrize("form", [{}, {"sampled": True}, {"rank": 128}], ids=str)
+def test_threads_change_nothing(form):
+    points, targets = problem(1700)
+    outputs = []
+    for n_jobs in (1, 3):
+        with threads(n_jobs):
+            ridge = KernelRidge(points, Kernel("rbf", 2.0), PENALTY, **form)
+            outputs.append(ridge.leave_one_out(targets))
+    np.testing.assert_array_equal(*outputs)
 
 
 def test_regional_ridge_is_exact_within_regions_and_low_rank_between():

@@ -47,7 +47,9 @@ class GraphKernelClassifier(CandidateClassifier):
 
     def _keep_function(self, ridge: KernelRidge, targets: np.ndarray, mask: np.ndarray) -> None:
         self._function = ridge.function(targets)
-        self._sharpness = _likeliest_sharpness(ridge.leave_one_out(targets), mask)
+        self._sharpness = _likeliest_sharpness(
+            ridge.leave_one_out(targets), mask[ridge.left_out_rows]
+        )
 
     def _class_weights(self, X: np.ndarray) -> np.ndarray:
         outputs = self._function(self._frame.place(X, np.float64))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whichlabel.numerics import budget
+from whichlabel.numerics.cholesky import CholeskyInverse
 from whichlabel.numerics.inverse import ExactInverse
 from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.parallel import map_threads
@@ -12,6 +13,8 @@ from whichlabel.numerics.partition import Split, route
 from whichlabel.numerics.regional_inverse import RegionalInverse
 
 _RANKS = (2048, 1536, 1024, 768, 512, 384, 256, 128, 64)
+# Past this many rows the whole diagonal of the inverse is dear, and a sample of it is enough.
+_MANY_ROWS = 6000
 
 
 @dataclass(frozen=True)
@@ -47,20 +50,34 @@ def affordable_rank(n_rows: int, allowance: float, most: int = _RANKS[0]) -> int
 
 
 class KernelRidge:
-    """Minimises ‖targets − f(points)‖² + penalty·‖f‖². With a `rank`, takes the regional form."""
+    """Minimises ‖targets − f(points)‖² + penalty·‖f‖². With a `rank`, takes the regional form.
+
+    Leave-one-out outputs are for `left_out_rows`. That is every row, unless `sampled` lets the
+    exact form halve its time by giving them for a sample only.
+    """
 
     def __init__(
-        self, points: np.ndarray, kernel: Kernel, penalty: float, rank: int | None = None
+        self,
+        points: np.ndarray,
+        kernel: Kernel,
+        penalty: float,
+        rank: int | None = None,
+        *,
+        sampled: bool = False,
     ) -> None:
         self.points, self.kernel, self.penalty, self.rank = points, kernel, penalty, rank
-        self._inverse = (
-            ExactInverse(points, kernel, penalty)
-            if rank is None
-            else RegionalInverse(points, kernel, penalty, rank)
-        )
-        ones = self._inverse.solve(np.ones((len(points), 1), dtype=np.float32))
+        self._inverse: ExactInverse | CholeskyInverse | RegionalInverse
+        self.left_out_rows: slice | np.ndarray = slice(None)
+        if rank is not None:
+            self._inverse = RegionalInverse(points, kernel, penalty, rank)
+        elif sampled:
+            self._inverse = CholeskyInverse(points, kernel, penalty)
+            self.left_out_rows = self._inverse.diagonal_rows
+        else:
+            self._inverse = ExactInverse(points, kernel, penalty)
+        self._ones = ones = self._inverse.solve(np.ones((len(points), 1), dtype=np.float32))
         self._mean_weights = ones[:, 0] / ones.sum()
-        diagonal = self._inverse.diagonal - ones[:, 0] * self._mean_weights
+        diagonal = self._inverse.diagonal - (ones[:, 0] * self._mean_weights)[self.left_out_rows]
         self._diagonal = np.maximum(diagonal, 1e-6)[:, None]
 
     @classmethod
@@ -70,7 +87,7 @@ class KernelRidge:
         """Be exact if that fits the memory budget beside `reserved` bytes, else regional."""
         n = len(points)
         if budget.fits(ExactInverse.bytes_needed(n) + reserved):
-            return cls(points, kernel, penalty)
+            return cls(points, kernel, penalty, sampled=n > _MANY_ROWS)
         least = RegionalInverse.bytes_needed(n, _RANKS[-1]) + reserved
         budget.require(least, f"Kernel ridge regression on {n:,} rows", "use the method pl-knn")
         return cls(points, kernel, penalty, affordable_rank(n, budget.current_budget() - reserved))
@@ -79,23 +96,28 @@ class KernelRidge:
         """Return the dual coefficients and the intercept."""
         targets = np.ascontiguousarray(targets, dtype=np.float32)
         intercept = self._mean_weights @ targets
-        return self._inverse.solve(targets - intercept), intercept
+        if self.rank is None:
+            return self._inverse.solve(targets - intercept), intercept
+        # The intercept comes off afterwards, so that mostly zero targets stay cheap.
+        duals = self._inverse.solve(targets)
+        duals -= self._ones * intercept
+        return duals, intercept
 
     def fitted(self, targets: np.ndarray) -> np.ndarray:
         """Return the outputs on the training rows."""
         return targets - self.penalty * self.solve(targets)[0]
 
     def leave_one_out(self, targets: np.ndarray) -> np.ndarray:
-        """Return each training row's output from a fit to all the other rows."""
-        residuals = self.solve(targets)[0]
+        """Return the output of each of `left_out_rows` from a fit to all the other rows."""
+        residuals = self.solve(targets)[0][self.left_out_rows]
         residuals /= self._diagonal
-        return np.subtract(targets, residuals, out=residuals)
+        return np.subtract(targets[self.left_out_rows], residuals, out=residuals)
 
     def function(self, targets: np.ndarray) -> KernelFunction:
         """Return the fitted function, which no longer needs the factor."""
         duals, intercept = self.solve(targets)
         inverse = self._inverse
-        if isinstance(inverse, ExactInverse):
+        if not isinstance(inverse, RegionalInverse):
             return KernelFunction(self.kernel, None, [self.points], [duals], intercept)
         distant = zip(inverse.regions, inverse.landmark_coefficients(duals), strict=True)
         return KernelFunction(
