@@ -8,19 +8,38 @@ import pandas as pd
 from pandas.api import types
 
 from whichlabel.errors import InputError, name_some, warn
-from whichlabel.spelling import as_text, label_key, match_classes, tidy
+from whichlabel.io.features import spread_lists
+from whichlabel.spelling import COLLECTIONS, as_text, is_id_name, label_key, match_classes, tidy
 
 Kind = Literal["number", "boolean", "date", "category", "unused"]
 
 MOST_CATEGORIES = 200
 _MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+# Not a sign that a column is boolean: N and F may as well be near and far.
+_TRUTH_LETTERS = {"t": "true", "f": "false", "y": "yes", "n": "no"}
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")
 _MOST_STRAYS = 0.1
 
 
 def is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def with_lists_spread(frame: pd.DataFrame) -> pd.DataFrame:
+    """Replace each column of equally long lists of numbers by name[0], name[1], ..."""
+    for name, dtype in frame.dtypes[~frame.columns.duplicated(keep=False)].items():
+        if dtype.kind == "O" and isinstance(next(iter(frame[name].dropna()), None), COLLECTIONS):
+            parts = pd.DataFrame(spread_lists(name, frame[name]))
+            if not parts.empty:
+                frame = pd.concat([frame.drop(columns=name), parts.set_axis(frame.index)], axis=1)
+    return frame
+
+
+def is_in(frame: pd.DataFrame, name: str) -> bool:
+    """Tell whether a frame has the column, or a blank one whose lists would have held it."""
+    stem = name.rpartition("[")[0]
+    return name in frame or (stem in frame and bool(frame[stem].isna().all(axis=None)))
 
 
 def kind_of(column: pd.Series) -> Kind:
@@ -33,6 +52,12 @@ def kind_of(column: pd.Series) -> Kind:
         return "date"
     if types.is_complex_dtype(column):
         raise InputError(f"Complex data not supported: split the column {column.name!r} in two.")
+    if types.is_integer_dtype(column) and _is_id(column):
+        warn(
+            f"The column {column.name!r} is left out of the features: it looks like an id or a "
+            "row number. To keep it, give it the float dtype."
+        )
+        return "unused"
     if types.is_numeric_dtype(column) or types.is_timedelta64_dtype(column):
         return "number"
     return _kind_of_text(column)
@@ -47,6 +72,9 @@ def to_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
     if types.is_numeric_dtype(column) and (kind != "date" or column.isna().all()):
         return column.to_numpy(dtype=float, na_value=np.nan)
     codes, values = _distinct(column)
+    if kind == "boolean":
+        words = (_TRUTH_LETTERS.get(str(value).strip().lower(), value) for value in values)
+        values = np.fromiter(words, dtype=object)
     numbers = _parse(values, kind)
     if strays := values[np.isnan(numbers) & ~_is_missing(values)].tolist():
         warn(
@@ -73,6 +101,10 @@ def to_codes(column: pd.Series, categories: list[str]) -> np.ndarray:
     """Return each cell's position among `categories`, or -1 if it is missing or unseen."""
     codes, values = _distinct(column)
     return np.append(match_classes(map(_category, values), categories), -1)[codes]
+
+
+def _is_id(column: pd.Series) -> bool:
+    return isinstance(column.name, str) and is_id_name(column.name) and column.is_unique
 
 
 def _kind_of_text(column: pd.Series) -> Kind:

@@ -20,8 +20,9 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
 
     Numbers pass through unchanged, booleans become 0 and 1, dates become days, and their gaps
     take the training median. A text category becomes one 0/1 column per value, all 0 for a
-    missing or unseen one. Columns of ids or free text are left out with a warning. New
-    DataFrames are matched by column name, in any order; further columns are ignored.
+    missing or unseen one. A column of equally long lists, such as embeddings, becomes one column
+    per entry. Columns of ids or free text are left out with a warning. New DataFrames are
+    matched by column name, in any order; further columns are ignored.
 
     Parameters
     ----------
@@ -34,6 +35,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         For each input column: 'number', 'boolean', 'date', 'category' or 'unused'.
     medians_ : ndarray of shape (n_features,)
         What fills each column's gaps; NaN for categories and unused columns.
+    ranges_ : ndarray of shape (n_features, 2)
+        Each column's least and greatest value; NaN where it has no numbers.
     categories_ : list of list of str
         Each column's categories; empty for the other kinds.
     """
@@ -65,12 +68,6 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             encoded += [name] if _is_numeric(kind) else [f"{name}={c}" for c in categories]
         return np.array(encoded, dtype=object)
 
-    def column_kinds(self) -> dict[str, Kind]:
-        """Return the kind of each column that new rows must have, by name."""
-        check_is_fitted(self, "medians_")
-        pairs = zip(self._names(), self.kinds_, strict=True)
-        return {name: kind for name, kind in pairs if kind != "unused"}
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
@@ -88,7 +85,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             _refuse_repeats(frame.columns)
             self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
         self.kinds_: list[Kind] = [
-            "number" if columns.is_plain_number(dtype) else columns.kind_of(frame.iloc[:, position])
+            "number" if dtype == np.float64 else columns.kind_of(frame.iloc[:, position])
             for position, dtype in enumerate(frame.dtypes)
         ]
         self.categories_ = [
@@ -103,6 +100,8 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         numbers = self._numbers(frame)
         self.medians_ = np.full(self.n_features_in_, np.nan)
         self.medians_[self._numeric()] = [_median(column) for column in numbers.T]
+        self.ranges_ = np.full((self.n_features_in_, 2), np.nan)
+        self.ranges_[self._numeric()] = np.c_[np.fmin.reduce(numbers), np.fmax.reduce(numbers)]
         return frame, numbers
 
     def _as_frame(self, X: Any) -> pd.DataFrame:
@@ -110,7 +109,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
             if 0 in X.shape:
                 lacking = "rows" if len(X) == 0 else "columns"
                 raise InputError(f"X has no {lacking}. Give at least one row and one feature.")
-            return X.rename(columns=str) if _is_named(X) else X
+            return columns.with_lists_spread(X.rename(columns=str)) if _is_named(X) else X
         if sparse.issparse(X):
             self._require(
                 8 * X.shape[0] * X.shape[-1],
@@ -127,13 +126,13 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
     def _matched(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the training columns in their training order."""
         if hasattr(self, "feature_names_in_") and _is_named(frame):
-            needed = self.column_kinds()
-            if absent := [name for name in needed if name not in frame.columns]:
+            needed = self.feature_names_in_[np.array(self.kinds_) != "unused"]
+            if absent := [name for name in needed if not columns.is_in(frame, name)]:
                 raise InputError(
                     f"The model needs columns that are missing: {name_some(map(repr, absent))}. "
                     "Add them, named as in the table that it learned from."
                 )
-            frame = frame.loc[:, frame.columns.isin(list(needed))]
+            frame = frame.loc[:, frame.columns.isin(needed)]
             _refuse_repeats(frame.columns)
             return frame.reindex(columns=self.feature_names_in_)
         if frame.shape[1] != self.n_features_in_:
