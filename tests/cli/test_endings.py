@@ -2,8 +2,11 @@
 
 import errno
 import os
+import signal
 import subprocess
 import sys
+import textwrap
+from contextlib import suppress
 
 import pytest
 
@@ -47,3 +50,65 @@ def test_a_run_cut_short_says_so_in_one_line(run, monkeypatch, error, status, sa
     monkeypatch.setattr("whichlabel.datasets.example.example_table", fail)
     (line,) = run("example", status=status).stderr.splitlines()
     assert said in line
+
+
+def stand_in(body):
+    """Return the command line of a whichlabel whose `example` does something else."""
+    script = f"""
+import sys, time
+from whichlabel.cli import example, main, terminal
+def work(**_):
+{textwrap.indent(textwrap.dedent(body), "    ")}
+example.command.callback = work
+main(["example"])
+"""
+    return [sys.executable, "-c", script]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_a_signal_keeps_the_earlier_file_and_waits_for_no_thread(tmp_path, number):
+    (tmp_path / "out.csv").write_text("earlier")
+    command = stand_in("""
+        import signal
+        from whichlabel.io.atomic import atomic_write
+        from whichlabel.numerics import parallel
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+        def stall(_):
+            print(flush=True)
+            time.sleep(600)
+        with atomic_write("out.csv") as file, parallel.threads(2):
+            file.write(b"half")
+            parallel.map_threads(stall, [0, 1])
+    """)
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(number)
+            assert process.wait(timeout=60) == 128 + number
+        finally:
+            process.kill()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.csv": "earlier"}
+
+
+def test_on_a_terminal_bars_show_and_make_way_for_messages():
+    reader, writer = pytest.importorskip("pty").openpty()
+    command = stand_in("""
+        from whichlabel import progress
+        for _ in progress.track([0], "Counting", 1):
+            terminal.notice("Look here.", serious=False)
+    """)
+    subprocess.run(command, stderr=writer, env=os.environ | {"TERM": "xterm"}, check=True)
+    os.close(writer)
+    screen = b""
+    with suppress(OSError), os.fdopen(reader, "rb", buffering=0) as terminal:
+        while part := terminal.read(4096):
+            screen += part
+    before, message, _ = screen.partition(b"Note: Look here.")
+    assert message
+    assert b"Counting" in before
+    assert before.endswith(b"\x1b[2K")  # The bar's line is erased first.
+
+
+def test_a_mistyped_command_is_corrected(run):
+    assert "Did you mean 'resolve'?" in run("reslove birds.csv", status=2).stderr

@@ -1,3 +1,4 @@
+import json
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -53,6 +54,11 @@ def test_a_model_fitted_on_an_array_takes_the_columns_in_order(run):
     table.assign(id=range(40)).to_csv("new.csv", index=False)
     labels = predicted(run("predict m.wlm new.csv -o -"))["predicted_label"]
     assert labels.tolist() == model.predict(X).tolist()
+    table.assign(weight=0.5).to_csv("new.csv", index=False)
+    assert "--ignore" in run("predict m.wlm new.csv", status=2).stderr
+    assert predicted(run("predict m.wlm new.csv --ignore weight -o -"))["predicted_label"].equals(
+        labels
+    )
     table.drop(columns="z").to_csv("new.csv", index=False)
     assert "takes 5 features" in run("predict m.wlm new.csv", status=2).stderr
 
@@ -61,6 +67,61 @@ def test_mistakes_are_named_and_nothing_is_written(run, birds, model):
     birds.drop(columns="bill").to_csv("new.csv", index=False)
     before = set(Path().iterdir())
     assert "'bill'" in run("predict m.wlm new.csv", status=2).stderr
-    assert "not a whichlabel model" in run("predict birds.csv m.wlm", status=2).stderr
+    assert "not a whichlabel model" in run("predict birds.csv new.csv", status=2).stderr
+    assert "predict m.wlm birds.csv" in run("predict birds.csv m.wlm", status=2).stderr
     assert "also an input" in run("predict m.wlm birds.csv -o birds.csv", status=2).stderr
     assert set(Path().iterdir()) == before
+
+
+def test_candidates_that_the_model_lacks_are_passed_over(run, birds, model):
+    birds[:3].assign(species=["emu|jay", "emu", ""]).to_csv("new.csv", index=False)
+    result = run("predict m.wlm new.csv --labels species -o -")
+    assert predicted(result)["predicted_label"].tolist() == ["jay", *model.predict(birds[1:3])]
+    assert "passed over: 'emu'" in result.stderr
+    assert "In 1 row, first in line 3," in result.stderr
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--label-columns 'is_*'", "--labels no --negation not", "--labels kin --hierarchy tree.csv"],
+)
+def test_candidates_come_in_the_shapes_that_resolve_takes(run, birds, model, flags):
+    Path("tree.csv").write_text("parent,child\ncorvid,crow\ncorvid,jay\n")
+    new = birds.assign(is_jay=1, is_wren=0, is_crow=2, no="not wren", kin="corvid")
+    new.to_csv("new.csv", index=False)
+    picks = predicted(run(f"predict m.wlm new.csv {flags} -o -"))["predicted_label"]
+    assert picks.tolist() == wl.predict_among(model, birds, [{"crow", "jay"}] * 90).tolist()
+
+
+def test_the_summary_counts_picks_and_scores_known_truths(run, birds, model):
+    birds.loc[:1, "truth"] = ["", "emu"]
+    birds.to_csv("new.csv", index=False)
+    result = run("predict m.wlm new.csv --truth truth --json")
+    figures, picks = json.loads(result.stdout), pd.read_csv("new.predicted.csv")["predicted_label"]
+    assert figures["picks"] == picks.value_counts().to_dict()
+    assert figures["truth"]["rows"] == 89
+    assert figures["truth"]["right"] == (picks == birds["truth"]).sum()
+    assert figures["findings"] == []
+    (warning,) = figures["warnings"]
+    assert "In 1 row the true label, such as 'emu'" in warning
+
+
+def test_rows_unlike_the_training_rows_are_pointed_out(run, birds, model, monkeypatch):
+    monkeypatch.setattr(chunks, "read_chunks", partial(chunks.read_chunks, chunk_cells=70))
+    new = birds.assign(wing=birds["wing"].astype(float) + 30, tail="")
+    new.loc[[0, 80], "habitat"], new.loc[7, "bill"] = "shore", "9999"
+    new.to_csv("new.csv", index=False)
+    findings = json.loads(run("predict m.wlm new.csv --json").stdout)["findings"]
+    said = {finding["kind"]: finding["message"] for finding in findings}
+    assert "'wing' in 90 rows, 'bill' in 1 row" in said["out_of_range"]
+    assert "'tail'" in said["blank"]
+    assert "'habitat' in 2 rows ('shore')" in said["unseen"]
+
+
+def test_a_late_mistake_in_a_streamed_file_keeps_the_earlier_output(run, birds, model, monkeypatch):
+    monkeypatch.setattr(chunks, "read_chunks", partial(chunks.read_chunks, chunk_cells=70))
+    birds.loc[88, "wing"] = "inf"
+    birds.to_csv("new.csv", index=False)
+    Path("out.csv").write_text("earlier")
+    assert "line 90" in run("predict m.wlm new.csv -o out.csv", status=2).stderr
+    assert Path("out.csv").read_text() == "earlier"

@@ -45,15 +45,31 @@ def test_cells_come_back_unchanged_and_the_summary_counts_them(run, birds):
     ambiguous = table["species"].str.contains("|", regex=False)
     right = (labelled["resolved_label"] == labelled["truth"]).sum()
     assert [figures[key] for key in ("rows", "classes", "unlabelled")] == [90, 3, 1]
+    assert figures["missing"] == {"tail": 1}
     assert figures["ambiguous"] == ambiguous.sum()
     assert figures["truth"]["right"] == right >= 85
     assert f"{right} of 89 rows right" in result.stderr
     assert (labelled["runner_up"] != "").equals(ambiguous[labelled.index])
 
 
+def test_the_command_gives_what_python_gives_to_six_digits(run, birds):
+    result = run(f"{BIRDS} --miss-rate 0.1 --jobs 2 -o out.csv")
+    table, written = (
+        wl.read_table("birds.csv", "species", id="ring", truth="truth"),
+        read("out.csv"),
+    )
+    found = wl.resolve(table.X, table.y, miss_rate=0.1)
+    assert written["resolved_label"].tolist() == found.labels.tolist()
+    for name in ("confidence", "outside_probability"):
+        expected = [float(f"{value:.6g}") for value in getattr(found, name)]
+        assert [*map(float, written[name])] == pytest.approx(expected, rel=0, abs=1e-19)
+    assert "the given --miss-rate of 10%" in result.stderr
+
+
 def test_the_truth_changes_no_pick(run, birds):
     with_truth = run(f"{QUICK} -o -").stdout
-    assert run(f"{QUICK.replace('--truth', '--ignore')} -o -").stdout == with_truth
+    for role in ("--ignore", "--group"):
+        assert run(f"{QUICK.replace('--truth', role)} -o -").stdout == with_truth
 
 
 def test_a_pipe_in_gives_a_pipe_out(run, birds):
@@ -90,7 +106,11 @@ def test_the_review_loop_and_the_report(run, birds):
         ("--set n_neighbors", "NAME=VALUE"),
         ("--set n_neighbors=-1", "n_neighbors"),
         ("--memory-budget lots", "500MB"),
+        ("--set name=x", "name=x"),
         ("--jobs 0", "cores"),
+        ("--miss-rate 10", "0.1 for 10%"),
+        ("--miss-rate nan", "0.1 for 10%"),
+        ("--save ''", "--save is empty"),
         ("--miss-rate 0.1", "auto"),
         ("--ignore beak", "beak"),
         ("-o birds.csv", "birds.csv"),

@@ -48,3 +48,7 @@ def test_equal_features_with_disjoint_candidates():
     found = findings([{"a", "b"}, {"a", "b"}, {"c"}, {"b"}, {"c"}], X)
     assert found["conflicts"].rows == (0, 2)
     assert found["conflicts"].serious
+
+
+def test_cells_that_were_never_split_are_noticed():
+    assert "--separator" in findings(["cat/dog", "cat", "dog"] * 5)["unambiguous"].message

@@ -1,10 +1,12 @@
 """The `whichlabel` command: finds subcommands, and ends every run with a plain message."""
 
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -32,6 +34,17 @@ class Mistake(click.ClickException):
 class LazyGroup(click.Group):
     """Imports a command's module only when that command runs."""
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a program. After a signal, do not wait for threads whose results nobody wants."""
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit as ending:
+            busy = any(thread.name.startswith("ThreadPool") for thread in threading.enumerate())
+            if busy and isinstance(ending.code, int) and ending.code > 128:
+                terminal.silence(sys.stdout)
+                os._exit(ending.code)
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -39,6 +52,13 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return import_module(f"whichlabel.cli.{cmd_name}").command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not (args[0].startswith("-") or ctx.resilient_parsing):
+            close = get_close_matches(args[0], COMMANDS, n=1)
+            fix = f"Did you mean {close[0]!r}?" if close else f"Give one of {', '.join(COMMANDS)}."
+            ctx.fail(f"No such command {args[0]!r}. {fix}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -14,7 +14,7 @@ class TableCommand(click.Command):
         heading = "Options"
         for option in self.get_params(ctx):
             heading = _HEADINGS.get(option.name or "", heading)
-            if record := option.get_help_record(ctx):
+            if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
                 own = heading if option in self.params else "Options"
                 sections.setdefault(own, []).append(record)
         for heading, records in sections.items():

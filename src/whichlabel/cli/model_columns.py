@@ -2,48 +2,69 @@
 
 from typing import Any
 
+import pandas as pd
+
 from whichlabel.cli import terminal
 from whichlabel.errors import InputError, name_some
+from whichlabel.inspection import Finding
+from whichlabel.inspection.novelty import Novelty
 from whichlabel.io.chunks import read_chunks
 from whichlabel.io.features import read_features
 from whichlabel.io.options import FileOptions
+from whichlabel.io.roles import find_all
 from whichlabel.io.values import Typist
 from whichlabel.models import steps_of
+from whichlabel.preprocessing import FeatureEncoder
 
 
-def feature_kinds(
-    model: Any, file: str, taken: list[str], reading: dict[str, Any]
-) -> tuple[dict[str, str], bool]:
-    """Return the kind of each column that the model reads, and whether it knows their names.
+class ModelColumns:
+    """The kind of each column that the model reads. `others` names columns with another role."""
 
-    `taken` names the columns that have another role.
-    """
-    first = steps_of(model)[0]
-    if hasattr(first, "feature_names_in_"):
-        numbers = dict.fromkeys(first.feature_names_in_, "number")
-        return first.column_kinds() if hasattr(first, "column_kinds") else numbers, True
-    kinds = getattr(first, "kinds_", ["number"] * first.n_features_in_)
-    names = _feature_columns(file, taken, len(kinds), reading)
-    as_read = ["category" if kind == "unused" else kind for kind in kinds]
-    return dict(zip(names, as_read, strict=True)), False
+    def __init__(self, model: Any, file: str, others: list[str], reading: dict[str, Any]) -> None:
+        first = steps_of(model)[0]
+        is_encoder = isinstance(first, FeatureEncoder)
+        kinds = first.kinds_ if is_encoder else ["number"] * first.n_features_in_
+        self._is_named = hasattr(first, "feature_names_in_")
+        if self._is_named:
+            names = list(first.feature_names_in_)
+        else:
+            names = _in_order(file, others, len(kinds), reading)
+        self.kinds = {
+            name: "category" if kind == "unused" else kind
+            for name, kind in zip(names, kinds, strict=True)
+            if kind != "unused" or not self._is_named
+        }
+        self._novelty = Novelty(first, names) if is_encoder else None
+
+    def take(self, X: pd.DataFrame) -> Any:
+        """Note what is new in a chunk's features, and return them as the model takes them."""
+        if self._novelty:
+            self._novelty.add(X)
+        return X if self._is_named else X.to_numpy()
+
+    def findings(self) -> list[Finding]:
+        return list(self._novelty.findings()) if self._novelty else []
 
 
-def _feature_columns(file: str, taken: list[str], count: int, reading: dict[str, Any]) -> list[str]:
+def _in_order(file: str, others: list[str], count: int, reading: dict[str, Any]) -> list[str]:
     """Find the columns for a model that learned from an array, and so knows only their order."""
     unnamed = "The model learned from an array, so it has no column names"
     if file == "-":
         raise InputError(f"{unnamed} to look for in standard input. Give a file.")
     grid, _ = next(read_chunks(file, {}, **reading))
-    names = [name for name in grid.names if name not in map(grid.lookup, taken)]
+    taken: list[Any] = find_all(grid, others, "the options")
     if grid.schema:
-        names = [name for name in names if name not in (grid.schema.labels, grid.schema.truth)]
+        taken += [grid.schema.labels, grid.schema.truth, *grid.schema.ignore]
+    names = [name for name in grid.names if name not in taken]
     if len(names) > count:
         typed, _ = read_features(Typist(grid, FileOptions.of(**reading)), grid.columns(names))
         names = [name for name, values in typed.items() if values.dtype == float]
-        terminal.notice(f"{unnamed}. Its features are taken to be {name_some(names)}, in order.")
+        if len(names) == count:
+            terminal.notice(f"{unnamed}. Its features are taken to be {name_some(names)}.")
     if len(names) != count:
+        fix = "Name the others with --ignore" if len(names) > count else "Add the others"
         raise InputError(
-            f"{unnamed}. It takes {count} features in order, but {grid.name} has {len(names)}. "
-            "Keep only those columns, or fit the model on a DataFrame."
+            f"{unnamed}. It takes {count} features in order, but {grid.name} has {len(names)}: "
+            f"{name_some(names)}. {fix}, or fit the model on a DataFrame."
         )
     return names

@@ -16,7 +16,7 @@ METHOD_NAMES = (
 _CONSTANTS = {"true": True, "false": False, "none": None}
 
 
-def _checked_by(check: Callable[[Any], object]) -> Callable[..., Any]:
+def checked_by(check: Callable[[Any], object]) -> Callable[..., Any]:
     """Make an option's callback, so that a bad value is refused before any file is read."""
 
     def callback(_context: click.Context, _option: click.Parameter, value: Any) -> Any:
@@ -50,7 +50,7 @@ def _read_settings(_context: click.Context, _option: click.Parameter, pairs: Any
     parsed = {}
     for pair in pairs:
         name, equals, text = (part.strip() for part in pair.partition("="))
-        if not (name and equals):
+        if not (name and equals) or name == "name":
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE. Write it as in n_neighbors=15.")
         parsed[name.replace("-", "_")] = _literal(text)
     return parsed
@@ -68,7 +68,7 @@ method = click.option(
     default="auto",
     show_default=True,
     metavar="NAME",
-    callback=_checked_by(parse_method),
+    callback=checked_by(parse_method),
     help=f"One of {METHOD_NAMES}.",
 )
 seed = click.option(
@@ -76,7 +76,7 @@ seed = click.option(
     type=int,
     default=0,
     metavar="N",
-    callback=_checked_by(_check_seed),
+    callback=checked_by(_check_seed),
     show_default=True,
     help="The same seed gives the same result.",
 )
@@ -84,13 +84,13 @@ jobs = click.option(
     "--jobs",
     type=int,
     metavar="N",
-    callback=_checked_by(_check_jobs),
+    callback=checked_by(_check_jobs),
     help="Cores to use; all by default. Results do not depend on it.",
 )
 memory_budget = click.option(
     "--memory-budget",
     metavar="SIZE",
-    callback=_checked_by(_check_size),
+    callback=checked_by(_check_size),
     help="Working memory that a method may take, such as 500MB.  [default: 4GB]",
 )
 as_json = click.option(
@@ -102,8 +102,8 @@ settings = click.option(
     multiple=True,
     metavar="NAME=VALUE",
     callback=_read_settings,
-    help="A setting of the method, such as n_neighbors=15, or neighbors=approximate to search "
-    "with faiss. Repeatable.",
+    help="A setting of the method, such as n_neighbors=15, or neighbors=approximate to have a "
+    "neighbour method search with faiss. Repeatable.",
 )
 
 

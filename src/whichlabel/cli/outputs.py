@@ -1,11 +1,19 @@
-"""Where a command writes, settled before the work starts."""
+"""What a command writes, and where."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from whichlabel.errors import InputError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _KEPT_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+_DIGITS = 6
+_MOST_DECIMALS = 20
 
 
 def default_name(file: str, stage: str) -> str:
@@ -27,9 +35,24 @@ def check(table: str, others: dict[str, str | None], inputs: Sequence[str], as_j
     check_output(table, inputs)
     taken = {Path(table).resolve(): "-o"}
     for flag, path in others.items():
+        if path == "":
+            raise InputError(f"{flag} is empty. Give it a file name.")
         if path == "-":
             raise InputError(f"{flag} cannot write to standard output. Give it a file name.")
         if path is not None:
             check_writable(path, inputs)
             if (first := taken.setdefault(Path(path).resolve(), flag)) != flag:
                 raise InputError(f"{first} and {flag} both name {path}. Give each its own file.")
+
+
+def rounded(added: pd.DataFrame) -> pd.DataFrame:
+    """Cut the probabilities among the added columns to six significant digits."""
+    import numpy as np
+
+    def shortened(values: pd.Series) -> pd.Series:
+        zeros = -1 - np.floor(np.log10(values.where(values > 0, 1.0)))
+        shift = 10.0 ** np.minimum(_DIGITS + zeros, _MOST_DECIMALS)
+        return (values * shift).round() / shift
+
+    names = added.columns.intersection(["confidence", "outside_probability"])
+    return added.assign(**{name: shortened(added[name]) for name in names})

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from whichlabel.resolution import Resolution
 
 
+def _check_rate(rate: float) -> None:
+    if not 0 <= rate < 1:
+        raise InputError("Give a share from 0 to below 1, such as 0.1 for 10%.")
+
+
 @click.command("resolve", cls=TableCommand)
 @click.argument("file")
 @options.output("NAME.resolved.EXT in the current folder")
@@ -27,7 +32,8 @@ if TYPE_CHECKING:
 @followup.checked
 @click.option(
     "--miss-rate",
-    type=click.FloatRange(0, 1, max_open=True),
+    type=float,
+    callback=options.checked_by(_check_rate),
     metavar="RATE",
     help="The share of candidate sets that may miss the true label, such as 0.1.",
 )
@@ -64,7 +70,7 @@ def command(
     output = output or outputs.default_name(file, "resolved")
     inputs = [file, *checked, *filter(None, map(reading.get, ("labels_file", "hierarchy")))]
     with terminal.status("Reading"):
-        from whichlabel.cli import summary
+        from whichlabel.cli import resolve_summary as summary
         from whichlabel.io.table import read_table
         from whichlabel.io.writing import write_table
         from whichlabel.persistence import save as save_model
@@ -78,16 +84,17 @@ def command(
     with options.resources(jobs, memory_budget):
         with terminal.status(f"Fitting {method}"):
             found = _resolve(table, model, random_state=seed, checked=answers)
+        added = outputs.rounded(found.to_frame())
         # The files first: a reader that closes the pipe early must not cost the user those.
         with terminal.status("Writing"):
             if output != "-":
-                write_table(output, table.grid, found.to_frame(), inputs=inputs)
+                write_table(output, table.grid, added, inputs=inputs)
             if save:
                 save_model(found.model, save)
             if report:
                 followup.write_page(found, table, report, seed)
     if output == "-":
-        write_table(output, table.grid, found.to_frame())
+        write_table(output, table.grid, added)
 
     written = {"output": output, "model": save, "report": report}
     figures = summary.figures(table, inspection, found) | {"method": method, "seed": seed} | written
@@ -101,13 +108,13 @@ def _model(method: str, settings: dict[str, Any], seed: int, miss_rate: float | 
     from whichlabel.registry import make_model
 
     model = prepare_model(make_model(method, **{"random_state": seed, **settings}), seed, miss_rate)
-    if settings and "metric" in model.named_steps:
+    if settings:
         _rehearse(model[-1])
     return model
 
 
 def _rehearse(classifier: Any) -> None:
-    """Fit on a few made-up rows, or a bad setting would show only after the metric is learned."""
+    """Fit on a few made-up rows, so that a bad setting shows before any long work."""
     import numpy as np
     from sklearn.base import clone
 

@@ -27,9 +27,13 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WHOLE_WORDS: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
 
 
-@cache
 def console(*, stderr: bool = True) -> Console:
     """Return a console that prints strings as they are, never as markup."""
+    return _console(stderr)
+
+
+@cache  # Only the console that draws the bars can keep messages clear of them.
+def _console(stderr: bool) -> Console:
     from rich.console import Console
 
     class Screen(Console):

@@ -35,6 +35,7 @@ def find_limits(X: Any, y: Any, place: Any = "row {}".format) -> list[Finding]:
     mask, classes = to_mask(y)
     labelled = mask[~is_unlabelled(mask)]
     findings = [
+        *_nothing_to_resolve(mask),
         *_inseparable(mask, classes),
         *_typos(labelled, classes),
         *_conflicts(X, mask, place),
@@ -42,6 +43,16 @@ def find_limits(X: Any, y: Any, place: Any = "row {}".format) -> list[Finding]:
         *_rare(labelled, classes),
     ]
     return sorted(findings, key=lambda finding: not finding.serious)
+
+
+def _nothing_to_resolve(mask: np.ndarray) -> Iterator[Finding]:
+    if mask.shape[1] > 1 and mask.sum() == len(mask):
+        yield Finding(
+            "unambiguous",
+            "Every row has a single label, so there is nothing to choose between. If cells list "
+            "several candidates, name what stands between them with --separator.",
+            serious=True,
+        )
 
 
 def _inseparable(mask: np.ndarray, classes: np.ndarray) -> Iterator[Finding]:

@@ -10,13 +10,13 @@ import pandas as pd
 
 from whichlabel.errors import name_some
 from whichlabel.inspection.findings import Finding, find_limits
-from whichlabel.inspection.wording import counted, describe_split
-from whichlabel.preprocessing.columns import kind_of
+from whichlabel.inspection.wording import counted, describe_gaps, describe_split
 
 if TYPE_CHECKING:
     from whichlabel.io.table import Table
 
 _MOST_NAMED = 12
+_KINDS = {"f": "number", "b": "boolean", "M": "date", "O": "category"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Inspection:
     label_columns: list[str]
     roles: dict[str, str]
     features: dict[str, str]
+    missing: dict[str, int]
     left_out: dict[str, str]
     classes: list[Any]
     class_rows: list[int]
@@ -58,6 +59,8 @@ class Inspection:
             names = [name for name, own in self.features.items() if own == kind]
             columns = counted(len(names), f"{kind} column")
             lines.append(("Features", f"{columns}: {name_some(names, _MOST_NAMED)}"))
+        if gaps := describe_gaps(self.missing):
+            lines.append(("Missing", gaps))
         for why in dict.fromkeys(self.left_out.values()):
             names = [name for name, own in self.left_out.items() if own == why]
             lines.append(("Left out", f"{name_some(names, _MOST_NAMED)} ({why})"))
@@ -87,7 +90,8 @@ def inspect_table(table: Table) -> Inspection:
         separator=table.separator,
         label_columns=list(table.label_columns),
         roles={role: str(column.name) for role, column in roles.items() if column is not None},
-        features={str(name): kind_of(column) for name, column in table.X.items()},
+        features={name: _KINDS[dtype.kind] for name, dtype in table.X.dtypes.items()},
+        missing={name: gaps for name, gaps in table.X.isna().sum().items() if gaps},
         left_out=dict(table.left_out),
         classes=table.y.columns.tolist(),
         class_rows=labelled.sum(axis=0).tolist(),

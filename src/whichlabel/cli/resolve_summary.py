@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from whichlabel.cli import followup
-from whichlabel.inspection import Inspection, counted, describe_split
+from whichlabel.inspection import Inspection, counted, describe_gaps, describe_split
 from whichlabel.io.table import Table
 from whichlabel.models import final_step
 from whichlabel.resolution import Resolution
@@ -23,6 +23,7 @@ def figures(table: Table, inspection: Inspection, found: Resolution) -> dict[str
         "rows": inspection.rows,
         "classes": len(inspection.classes),
         "features": len(inspection.features),
+        "missing": inspection.missing,
         "ambiguous": inspection.ambiguous,
         "unlabelled": inspection.unlabelled,
         "separator": inspection.separator,
@@ -73,6 +74,7 @@ def lines(figures: dict[str, Any], found: Resolution) -> list[tuple[str, str]]:
     summary = [
         ("Read", f"{figures['file']}: {rows}, {figures['classes']:,} classes, {features}"),
         ("Candidates", "; ".join(filter(None, [sets, describe_split(figures["separator"])]))),
+        ("Missing", describe_gaps(figures["missing"])),
         ("Method", figures["method"]),
         *followup.lines(found),
         ("Outside", figures["outside"] and _describe_outside(**figures["outside"])),
@@ -84,8 +86,9 @@ def lines(figures: dict[str, Any], found: Resolution) -> list[tuple[str, str]]:
 
 def _describe_outside(rows: int, miss_rate: float, assumed: bool) -> str:
     rate = f"{100 * miss_rate:.3g}%"
-    basis = f"an assumed --miss-rate of {rate}" if assumed else f"a miss rate of {rate}"
-    return f"{counted(rows, 'row')} where probably no candidate is right, at {basis}"
+    found = f"{counted(rows, 'row')} where" if rows else "no row where"
+    basis = "an assumed" if assumed else "the given"
+    return f"{found} every candidate is probably wrong, at {basis} --miss-rate of {rate}"
 
 
 def _describe_truth(truth: dict[str, Any]) -> str:

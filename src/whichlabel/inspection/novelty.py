@@ -1,0 +1,92 @@
+"""How new rows differ from those that a model learned from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from whichlabel.errors import name_some
+from whichlabel.inspection.findings import Finding
+from whichlabel.inspection.wording import counted
+from whichlabel.preprocessing import FeatureEncoder, columns
+
+# Fewer rows than this may all be blank, or just out of range, by chance.
+_FEWEST_ROWS = 10
+# A value is far off if it lies this many widths of the training range beyond it.
+_FAR = 10
+_MOST_EXAMPLES = 3
+
+
+class Novelty:
+    """Tallies unseen categories, blank columns and values out of range, chunk by chunk.
+
+    `names` are what the new table calls the encoder's input columns, in order.
+    """
+
+    def __init__(self, encoder: FeatureEncoder, names: Sequence[str]) -> None:
+        self._encoder = encoder
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._rows = 0
+        self._filled: dict[str, int] = defaultdict(int)
+        self._outside: Counter[str] = Counter()
+        self._far: Counter[str] = Counter()
+        self._unseen: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, X: pd.DataFrame) -> None:
+        self._rows += len(X)
+        for name, cells in X.items():
+            kind = self._encoder.kinds_[self._positions[name]]
+            if kind == "unused":
+                continue
+            self._filled[name] += cells.count()
+            if kind == "category":
+                self._add_categories(name, cells)
+            elif kind != "boolean":
+                self._add_numbers(name, columns.to_numbers(cells, kind))
+
+    def findings(self) -> Iterator[Finding]:
+        shifted = [
+            f"{name!r} in {counted(count, 'row')}"
+            for name, count in self._outside.most_common()
+            if self._far[name] or (count >= _FEWEST_ROWS and 2 * count > self._filled[name])
+        ]
+        if shifted:
+            yield Finding(
+                "out_of_range",
+                f"Values lie outside the range that the model learned from: {name_some(shifted)}. "
+                "Check their units; predictions for those rows are guesses.",
+                serious=True,
+            )
+        blank = [repr(name) for name, count in self._filled.items() if count == 0]
+        if blank and self._rows >= _FEWEST_ROWS:
+            yield Finding(
+                "blank",
+                f"The model uses columns that are wholly blank here: {name_some(blank)}. "
+                "Fill them in for better predictions.",
+                serious=True,
+            )
+        unseen = [
+            f"{name!r} in {counted(count, 'row')} ({', '.join(map(repr, self._examples[name]))})"
+            for name, count in (+self._unseen).most_common()
+        ]
+        if unseen:
+            yield Finding(
+                "unseen",
+                f"Categories that the model does not know count as missing: {name_some(unseen)}.",
+            )
+
+    def _add_numbers(self, name: str, values: np.ndarray) -> None:
+        least, most = self._encoder.ranges_[self._positions[name]]
+        if least < most:
+            beyond = np.maximum(least - values, values - most)
+            self._outside[name] += np.count_nonzero(beyond > 0)
+            self._far[name] += np.count_nonzero(beyond > _FAR * (most - least))
+
+    def _add_categories(self, name: str, cells: pd.Series) -> None:
+        known = self._encoder.categories_[self._positions[name]]
+        unseen = cells[(columns.to_codes(cells, known) < 0) & cells.notna()]
+        self._unseen[name] += len(unseen)
+        examples = [*self._examples[name], *map(str, unseen.unique()[:_MOST_EXAMPLES])]
+        self._examples[name] = list(dict.fromkeys(examples))[:_MOST_EXAMPLES]
