@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import preprocessing
+from sklearn.decomposition import TruncatedSVD
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -98,6 +99,12 @@ def test_scikit_learn_scalers_and_column_names(name, path):
     assert np.array_equal(loaded.predict_proba(table), model.predict_proba(table))
 
 
+def test_the_reduction_that_sparse_features_need(path):
+    thin = sparse.csr_array(X)
+    model = make_pipeline(TruncatedSVD(3, random_state=0), wl.PLKNN()).fit(thin, MASK)
+    assert np.array_equal(round_trip(model, path).predict_proba(thin), model.predict_proba(thin))
+
+
 def test_a_search_is_stored_as_its_best_estimator(path):
     search = GridSearchCV(wl.PLKNN(), {"n_neighbors": [3, 5]}, cv=2).fit(X, MASK)
     loaded = round_trip(search, path)
@@ -175,6 +182,36 @@ def test_an_oversized_file_is_refused_with_the_flag(saved):
         wl.load(saved, max_unpacked="1KB")
 
 
+def test_an_array_that_claims_to_be_huge_takes_no_memory(saved, path):
+    stream = io.BytesIO()
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (10**7, 10**7)}
+    np.lib.format.write_array_header_1_0(stream, claim)
+    rewrite(saved, path, lambda _, entries: entries.update({"arrays/0.npy": stream.getvalue()}))
+    with pytest.raises(wl.ModelFileError, match=r"model\.wlm"):
+        wl.load(path)
+
+
+def slots(node):
+    """Yield each (container, key) of a JSON tree."""
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            yield node, key
+            yield from slots(node[key])
+
+
+@settings(max_examples=100)
+@given(place=st.integers(0, 10**6), value=st.sampled_from([None, -1, 1e99, "x", [], {}, [[]]]))
+def test_an_edited_manifest_gives_a_model_file_error_or_the_same_model(saved, place, value):
+    def edit(manifest, _):
+        every = list(slots(manifest))
+        container, key = every[place % len(every)]
+        container[key] = value
+
+    damaged = saved.with_name("damaged.wlm")
+    rewrite(saved, damaged, edit, seal=False)
+    assert_refused_or_the_same(damaged, saved)
+
+
 @settings(max_examples=200)
 @given(place=st.floats(0, 1), junk=st.binary(max_size=8), keep_rest=st.booleans())
 def test_damage_gives_a_model_file_error_or_the_same_model(saved, place, junk, keep_rest):
@@ -182,6 +219,10 @@ def test_damage_gives_a_model_file_error_or_the_same_model(saved, place, junk, k
     cut = int(place * len(whole))
     damaged = saved.with_name("damaged.wlm")
     damaged.write_bytes(whole[:cut] + junk + (whole[cut + len(junk) :] if keep_rest else b""))
+    assert_refused_or_the_same(damaged, saved)
+
+
+def assert_refused_or_the_same(damaged, saved):
     try:
         model = wl.load(damaged)
     except wl.ModelFileError as error:

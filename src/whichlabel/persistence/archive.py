@@ -35,7 +35,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted whichlabel estimator, or a pipeline of them and scikit-learn's plain scalers.
+        A fitted whichlabel estimator, or a pipeline of them and scikit-learn's plain steps.
         Of a fitted search, the best estimator is stored. Anything else is refused by name.
     path : str or path
         Where to write. The usual extension is `.wlm`.
@@ -72,7 +72,7 @@ def load(path: str | os.PathLike[str], *, max_unpacked: int | str | None = None)
     """
     limits = Limits(max_unpacked=max_unpacked)
     try:
-        file = Path(path).expanduser().open("rb")  # noqa: SIM115  (closed just below)
+        file = Path(path).expanduser().open("rb")
     except OSError as error:
         raise ModelFileError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     with file:

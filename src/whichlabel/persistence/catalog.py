@@ -22,6 +22,7 @@ OWN = {
     "Split": "whichlabel.numerics.partition:Split",
     "View": "whichlabel.numerics.ensemble.views:View",
     "FittedExpert": "whichlabel.numerics.ensemble.experts:FittedExpert",
+    "Interplay": "whichlabel.numerics.ensemble.interplay:Interplay",
     "SVMBank": "whichlabel.numerics.svm_bank:SVMBank",
     "LinearMap": "whichlabel.numerics.linear:LinearMap",
     "LearnerBank": "whichlabel.classifiers.binary_learners:LearnerBank",
@@ -33,6 +34,7 @@ SCIKIT_LEARN = {
     "MaxAbsScaler": "sklearn.preprocessing:MaxAbsScaler",
     "RobustScaler": "sklearn.preprocessing:RobustScaler",
     "Normalizer": "sklearn.preprocessing:Normalizer",
+    "TruncatedSVD": "sklearn.decomposition:TruncatedSVD",
     "LogisticRegression": "sklearn.linear_model:LogisticRegression",
     "LinearSVC": "sklearn.svm:LinearSVC",
 }
