@@ -8,10 +8,12 @@ rewrites them, which is right only for a format version that has not been releas
 
 import argparse
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 
 import whichlabel as wl
 from tests.data import blobs
@@ -20,7 +22,13 @@ from whichlabel.persistence.archive import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 CURRENT = FIXTURES / f"version-{FORMAT_VERSION}"
-NAMES = CLASSIFIERS + [f"{metric}+ipal" for metric in METRICS]
+# Forms that a method takes only on request or on other data: its name, rows and settings.
+VARIANTS = {
+    "auto-graded": ("auto", 150, {}),
+    "pl-aggd-low-rank": ("pl-aggd", 400, {"memory_budget": "900KB"}),
+    "paloc-linear": ("paloc", 36, {"estimator": LogisticRegression()}),
+}
+NAMES = [*CLASSIFIERS, *(f"{metric}+ipal" for metric in METRICS), *VARIANTS]
 QUERIES = {
     "wing": [0.5, -2.0, None, 3.0],
     "tail": [0.0, -1.0, 2.5, 0.5],
@@ -30,18 +38,21 @@ QUERIES = {
 }
 
 
-def training_table():
-    X, mask, truth = blobs(n=36, d=2, q=3)
+def training_table(rows, graded):
+    X, mask, truth = blobs(n=rows, d=2, q=3, spread=0.0 if graded else 3.0)
+    X[:, 0] += 4 * graded * (truth - 1)
     features = pd.DataFrame(X, columns=["wing", "tail"]).assign(
-        habitat=np.where(truth == 0, "reeds", "wood"),
-        ringed=np.arange(36) % 2 == 0,
-        seen=pd.date_range("2020-01-01", periods=36),
+        habitat=np.where((truth == 0) & (not graded), "reeds", "wood"),
+        ringed=np.arange(rows) % 2 == 0,
+        seen=pd.date_range("2020-01-01", periods=rows),
     )
     return features, pd.DataFrame(mask, columns=["crow", "jay", "wren"])
 
 
 def write_fixture(name, path):
-    model = pipeline(name).fit(*training_table())
+    method, rows, settings = VARIANTS.get(name, (name, 36, {}))
+    with warnings.catch_warnings(action="ignore", category=wl.WhichLabelWarning):
+        model = pipeline(method, **settings).fit(*training_table(rows, name.endswith("graded")))
     wl.save(model, path)
     expected = {
         "queries": QUERIES,
