@@ -74,11 +74,17 @@ def test_compare_without_truth_reports_the_covering_rate_on_grouped_folds():
         ("reproduce pmsi --data nowhere", "not a folder"),
         ("reproduce pmsi --data .", "holds none of Lost"),
         ("reproduce pmsi --data data --dataset glass", "no data set 'glass'"),
+        ("reproduce paloc --data data --also nonesuch", "Unknown method"),
         ("reproduce paloc --data data --configuration r=9", "matches no configuration"),
     ],
 )
 def test_mistakes_exit_2_with_the_cause(line, message):
     assert message in run(line, code=2).stderr
+
+
+def test_compare_on_plain_labels_points_to_corrupt():
+    assert "whichlabel corrupt" in run("compare data/usps.npz --method pl-knn --jobs 1").stderr
+    assert "whichlabel corrupt" not in run(f"{COMPARE} --truth real").stderr
 
 
 def test_corrupt_writes_a_table_that_reads_back_as_the_function_s_sets():
@@ -107,6 +113,9 @@ def test_reproduce_pmsi_prints_our_figures_beside_the_paper_s():
     assert found["Lost", "pmsi+ipal"]["folds"] == expected
     text = Path("reproduction/pmsi.md").read_text()
     assert all(f"Table {number}." in text for number in range(2, 7))
+    at_k_15 = f"{100 * found['Lost', 'pmsi+ipal k=15']['mean']:.1f}"
+    sweep = next(line for line in text.splitlines() if "Lost, classification: pmsi+ipal" in line)
+    assert sweep.split(" | ")[2] == at_k_15
     assert Path("reproduction/pmsi-k.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -11,11 +11,13 @@ from pathlib import Path
 import joblib
 import psutil
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import whichlabel as wl
 from tests.data import blobs
 from tests.evaluation.estimators import Centroids, figures, logged, wait_until
 from whichlabel.evaluation import cluster
+from whichlabel.numerics.parallel import worker_count
 
 GATED_RUN = """
 import sys, whichlabel as wl
@@ -43,6 +45,22 @@ def test_figures_do_not_depend_on_the_cores_and_a_crash_stays_in_its_cell():
     assert list(pooled.failures) == [("data", "bad")]
     assert "process died" in pooled.failures["data", "bad"]
     assert {key: values for key, values in figures(pooled).items() if values} == serial
+
+
+class ThreadCounter(Centroids):
+    def __init__(self, n_jobs=-1):
+        super().__init__()
+        self.n_jobs = n_jobs
+
+    def fit(self, X, y):
+        pools = [pool["num_threads"] for pool in threadpool_info()]
+        assert {*pools, worker_count(self.n_jobs), joblib.effective_n_jobs(self.n_jobs)} == {1}
+        return super().fit(X, y)
+
+
+def test_a_fit_that_is_given_one_core_starts_no_threads():
+    with threadpool_limits(2):
+        assert wl.compare(blobs(), [ThreadCounter()], cv=2, n_jobs=1).failures == {}
 
 
 def test_a_killed_run_leaves_no_worker_and_resumes_to_the_same_figures(tmp_path):

@@ -1,5 +1,6 @@
 """Runs fits on a Dask cluster, and yields them as they finish."""
 
+import logging
 import pickle
 import warnings
 from collections.abc import Iterator, Sequence
@@ -82,5 +83,17 @@ def _connected(distributed: Any, scheduler: Any) -> Iterator[Any]:
             f"No Dask scheduler answers at {scheduler} ({error}). Give the address that "
             "`dask scheduler` prints when it starts, such as tcp://10.0.0.5:8786."
         ) from None
-    with client:
+    with _client_log_muted(), client:
         yield client
+
+
+@contextmanager
+def _client_log_muted() -> Iterator[None]:
+    """A client that loses its scheduler logs a traceback, on top of the error that is raised."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -84,6 +84,8 @@ class PalocStudy(Study):
                 ),
                 self._accuracy_table(f"Table 5. {title_of(ACCURACY)}", ACCURACY, "PALOC"),
             ]
+        if self._names("sensitivity"):
+            tables.append(self._mu_chart().as_table())
         return tables + [self._controlled_table(name) for name in self._names("controlled")]
 
     def _counts_table(self) -> FigureTable:

@@ -1,6 +1,6 @@
 """Tables 2 to 6 and Figure 2 of the PMSI paper."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from whichlabel.errors import InputError
 from whichlabel.evaluation.measures import ACCURACY, DISAMBIGUATION, SECONDS, title_of
@@ -14,6 +14,8 @@ _RIVALS = ("", "pl-gmml+")
 _TIMED = ("pl-gmml", "pmsi")
 _SWEPT = ("pmsi+pl-knn", "pmsi+ipal")
 _CLASSIFIER_NEIGHBORS = 10
+# At the default, 0.5, the metric keeps the raw features' spreads, unlike the paper's PL-GMML.
+_GMML_STEP = 0.1
 _MEASURES = {"Disambiguation": DISAMBIGUATION, "Classification": ACCURACY}
 
 
@@ -21,7 +23,10 @@ class PmsiStudy(Study):
     test = "two-sample"
     methods = tuple(prefix + name for name in _CLASSIFIERS for prefix in (*_RIVALS, "pmsi+"))
     scaling = "none"
-    protocol = "Features are not scaled, and every method has its default settings."
+    protocol = (
+        f"Features are not scaled. PL-GMML is a reconstruction, and has t = {_GMML_STEP}; all "
+        "other settings are the defaults."
+    )
     parts: ClassVar = {
         "real": tuple(published.PMSI_TABLE_2),
         "sensitivity": ("Lost", "MSRCv2", "FG-NET"),
@@ -49,13 +54,18 @@ class PmsiStudy(Study):
                 for k in self._neighbor_counts()
             }
 
+    def _model(self, method: str, **settings: Any) -> Any:
+        if method in self.methods and method.startswith("pl-gmml+"):
+            settings["metric__t"] = _GMML_STEP
+        return super()._model(method, **settings)
+
     def _neighbor_counts(self) -> range:
         return range(5, 26, 10 if self.scope.quick else 2)
 
     def _tables(self) -> list[FigureTable]:
-        names = self._names("real")
+        names, sweep = self._names("real"), [chart.as_table() for chart in self.charts()]
         if not names:
-            return []
+            return sweep
         sizes = ("min", "max", "mean")
         return [
             self._shape_table("Table 2. Data sets", names, published.PMSI_TABLE_2, *sizes),
@@ -65,6 +75,7 @@ class PmsiStudy(Study):
             ),
             self._counts_table(names),
             self._times_table(names),
+            *sweep,
         ]
 
     def _counts_table(self, names: list[str]) -> FigureTable:

@@ -1,5 +1,6 @@
 """What the two reproductions share: choosing data, running, and our figure beside the paper's."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,16 @@ class Chart:
     x_label: str
     panels: dict[str, dict[str, dict[float, float]]]
     columns: int = 3
+
+    def as_table(self) -> FigureTable:
+        lines = {
+            f"{panel}: {name}": points
+            for panel, named in self.panels.items()
+            for name, points in named.items()
+        }
+        steps = sorted({step for points in lines.values() for step in points})
+        rows = [[name, *(_point(points[step]) for step in steps)] for name, points in lines.items()]
+        return FigureTable(self.title, [self.x_label, *(f"{step:g}" for step in steps)], rows)
 
 
 class Study(Results):
@@ -211,6 +222,10 @@ class Study(Results):
         header = ["Data set", "Rows", "Features", "Classes"]
         header += [f"{size.capitalize()} candidates" for size in sizes]
         return FigureTable(f"{title} (the paper's figure in brackets)", header, rows)
+
+
+def _point(percent: float) -> str:
+    return "failed" if math.isnan(percent) else f"{percent:.1f}"
 
 
 def _as_printed(mean: float) -> str:
