@@ -13,7 +13,7 @@ from whichlabel.numerics.parallel import map_threads
 _EFFICIENT_ROWS = 128
 _HNSW_LINKS = 16
 _HNSW_BUILD_BREADTH = 64
-_HNSW_SEARCH_BREADTH = 64
+_HNSW_SEARCH_BREADTH = 96
 
 Found = tuple[np.ndarray, np.ndarray]
 
