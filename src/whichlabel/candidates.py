@@ -76,7 +76,7 @@ def _read(y: Any) -> tuple[np.ndarray, np.ndarray, bool]:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     if sparse.issparse(y):
         y = y.toarray()
-    if isinstance(y, pd.DataFrame) and y.shape[1] != 1:
+    if isinstance(y, pd.DataFrame) and not _is_label_column(y):
         if y.columns.has_duplicates:
             repeated = name_some(y.columns[y.columns.duplicated()])
             raise InputError(f"y has several columns named {repeated}. Keep one per class.")
@@ -95,6 +95,11 @@ def _read(y: Any) -> tuple[np.ndarray, np.ndarray, bool]:
     if values.dtype.kind in "OU" and any(isinstance(row, _COLLECTIONS) for row in values):
         return *_from_sets(list(values)), True
     return *_from_labels(values), True
+
+
+def _is_label_column(frame: pd.DataFrame) -> bool:
+    """Tell a column of labels from the mask of a single class, which is all True."""
+    return frame.shape[1] == 1 and not (frame.dtypes.iloc[0].kind == "b" and frame.all(axis=None))
 
 
 def _as_array(y: Any) -> np.ndarray:

@@ -67,7 +67,7 @@ def check_positive(name: str, value: Any) -> None:
 
 def check_between(name: str, value: Any, least: float, most: float = np.inf) -> None:
     if not isinstance(value, Real) or not least <= float(value) <= most:
-        span = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
+        span = f"of at least {least:g}" if most == np.inf else f"from {least:g} to {most:g}"
         raise InputError(f"{name} is {value!r}. Give a number {span}.")
 
 

@@ -77,6 +77,7 @@ class PartialLabelClassifier(RefiningClassifier):
         trained = train(X, mask, float(miss_rate), self.rank_, rng)
         self.views_, self.weights_ = trained.names, trained.refinement.shares
         self._experts, self._blend = trained.experts, trained.refinement.weights
+        self._interplay = trained.refinement.interplay
         return trained.refinement
 
     def _record(self, refinement: Refinement, rows: np.ndarray, n_rows: int) -> None:
@@ -90,4 +91,5 @@ class PartialLabelClassifier(RefiningClassifier):
         self.outside_label_[rows[has_rival]] = self.classes_[rivals[has_rival]]
 
     def _class_weights(self, X: np.ndarray) -> np.ndarray:
-        return softmax(blend([expert(X) for expert in self._experts], self._blend))
+        outputs = [expert(X) for expert in self._experts]
+        return softmax(blend(outputs, self._blend, self._interplay))

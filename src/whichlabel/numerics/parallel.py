@@ -4,6 +4,7 @@ BLAS is held to one thread meanwhile. Cores are then never oversubscribed, and s
 the same order however many there are.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -109,7 +110,8 @@ def map_threads(
             futures = [pool.submit(copy_context().run, run_alone, item) for item in items]
             return collect(future.result() for future in futures)
         finally:
-            pool.shutdown(cancel_futures=True)
+            interrupted = isinstance(sys.exception(), KeyboardInterrupt | SystemExit)
+            pool.shutdown(wait=not interrupted, cancel_futures=True)
 
 
 def matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:

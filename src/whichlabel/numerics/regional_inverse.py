@@ -6,6 +6,7 @@ identity the inverse is blockdiag(D⁻¹) − UUᵀ, so time and memory grow in 
 """
 
 import numpy as np
+from scipy import sparse
 
 from whichlabel.numerics.distances import squared_norms
 from whichlabel.numerics.inverse import inverse_cholesky
@@ -15,6 +16,7 @@ from whichlabel.numerics.partition import partition
 
 _LANDMARK_JITTER = 1e-3
 _PARTIAL_SUMS = 4
+_SPARSE_SHARE = 0.04
 
 
 class RegionalInverse:
@@ -50,26 +52,34 @@ class RegionalInverse:
 
     def solve(self, targets: np.ndarray) -> np.ndarray:
         """Return the inverse times `targets`."""
-
-        def project(share: range) -> np.ndarray:
-            start = np.zeros((len(self.landmarks), targets.shape[1]), dtype=np.float32)
-            return sum((self._factors[i].T @ targets[self.regions[i]] for i in share), start)
-
-        shared = sum(map_threads(project, self._shares()))
+        is_sparse = np.count_nonzero(targets) < _SPARSE_SHARE * targets.size
         solution = np.empty_like(targets)
 
+        def project(share: range) -> np.ndarray:
+            total = np.zeros((targets.shape[1], len(self.landmarks)), dtype=np.float32)
+            for index in share:
+                rows = self.regions[index]
+                own = sparse.csr_array(targets[rows].T) if is_sparse else targets[rows].T
+                solution[rows] = (own @ self._blocks[index]).T
+                total += own @ self._factors[index]
+            return total
+
+        shared = sum(map_threads(project, self._shares()), np.float32(0)).T
+
         def fill(index: int) -> None:
-            rows = self.regions[index]
-            solution[rows] = self._blocks[index] @ targets[rows] - self._factors[index] @ shared
+            solution[self.regions[index]] -= self._factors[index] @ shared
 
         map_threads(fill, range(len(self.regions)))
         return solution
 
     def landmark_coefficients(self, duals: np.ndarray) -> list[np.ndarray]:
         """For each region, return the weights on the landmarks that stand in for all other rows."""
-        parts = map_threads(
-            lambda rows: self._features(rows).T @ duals[rows].astype(np.float32), self.regions
-        )
+
+        def project(rows: np.ndarray) -> np.ndarray:
+            kernel = self._kernel.between(self.landmarks, self._points[rows])
+            return self._whitener @ (kernel @ duals[rows].astype(np.float32))
+
+        parts = map_threads(project, self.regions)
         total = sum(parts, np.zeros(parts[0].shape))
         return map_threads(lambda own: self._whitener.T @ (total - own).astype(np.float32), parts)
 

@@ -23,6 +23,7 @@ OWN = {
     "View": "whichlabel.numerics.ensemble.views:View",
     "FittedExpert": "whichlabel.numerics.ensemble.experts:FittedExpert",
     "Interplay": "whichlabel.numerics.ensemble.interplay:Interplay",
+    "GaussianFunction": "whichlabel.numerics.ensemble.gaussian:GaussianFunction",
     "SVMBank": "whichlabel.numerics.svm_bank:SVMBank",
     "LinearMap": "whichlabel.numerics.linear:LinearMap",
     "LearnerBank": "whichlabel.classifiers.binary_learners:LearnerBank",

@@ -1,4 +1,4 @@
-"""Kernel ridge experts: which to try, how large to make them, and what a model keeps of them."""
+"""The experts: which to try, how large to make them, and what a model keeps of them."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from whichlabel.numerics.distances import Frame, mean_distance
 from whichlabel.numerics.ensemble import views
+from whichlabel.numerics.ensemble.gaussian import GaussianFunction, Gaussians
 from whichlabel.numerics.ensemble.learned_views import discriminant_map, gradient_map
 from whichlabel.numerics.ensemble.views import View
 from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.metrics import pmsi_components
 from whichlabel.numerics.ridge import KernelFunction, KernelRidge
 
-_GRADIENT_SAMPLE = 2000
 _PMSI_SAMPLE = 20_000
 
 
@@ -30,7 +30,8 @@ WIDE = Smoothing("wide RBF", "rbf", 1.0, 0.05)
 NARROW = Smoothing("narrow RBF", "rbf", 0.5, 0.1)
 PEAKED = Smoothing("exponential", "exponential", 1.0, 0.05)
 
-Plan = tuple[View, Smoothing]
+Plan = tuple[View, Smoothing | None]
+"""A view and its smoothing. None stands for Gaussian classes in place of a kernel."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class FittedExpert:
 
     view: View
     frame: Frame
-    function: KernelFunction
+    function: KernelFunction | GaussianFunction
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return self.function(self.frame.place(self.view(X), np.float64))
@@ -50,25 +51,29 @@ class Expert:
 
     def __init__(self, X: np.ndarray, plan: Plan, rank: int | None) -> None:
         self.view, smoothing = plan
-        self.name = f"{self.view.name}, {smoothing.name}"
+        self.name = f"{self.view.name}, {smoothing.name if smoothing else 'Gaussian classes'}"
         seen = self.view(X)
         self._frame = Frame.of(seen)
         points = self._frame.place(seen)
         del seen
-        kernel = Kernel(smoothing.shape, smoothing.width * mean_distance(points))
-        self._ridge = KernelRidge(points, kernel, smoothing.penalty, rank)
+        self._learner: KernelRidge | Gaussians
+        if smoothing is None:
+            self._learner = Gaussians(points)
+        else:
+            kernel = Kernel(smoothing.shape, smoothing.width * mean_distance(points))
+            self._learner = KernelRidge(points, kernel, smoothing.penalty, rank)
 
     def __call__(self, targets: np.ndarray) -> np.ndarray:
-        return self._ridge.leave_one_out(targets)
+        return self._learner.leave_one_out(targets)
 
     def fitted(self, targets: np.ndarray) -> FittedExpert:
-        return FittedExpert(self.view, self._frame, self._ridge.function(targets))
+        return FittedExpert(self.view, self._frame, self._learner.function(targets))
 
 
 def fixed_plans(X: np.ndarray) -> list[Plan]:
     """Return the experts whose views need no labels."""
     standard = views.standardised(X)
-    plans = [
+    plans: list[Plan] = [
         (views.ranked(standard, X), NARROW),
         (views.half_scaled(standard), WIDE),
         (views.directions(standard), WIDE),
@@ -79,14 +84,15 @@ def fixed_plans(X: np.ndarray) -> list[Plan]:
 
 
 def learned_plans(
-    X: np.ndarray, view: View, guesses: np.ndarray, rng: np.random.Generator
+    X: np.ndarray, view: View, guesses: np.ndarray, most_exact_rows: int, rng: np.random.Generator
 ) -> list[Plan]:
-    """Return two experts whose metrics are learned from the guesses, on top of `view`."""
+    """Return three experts whose metrics are learned from the guesses, on top of `view`."""
     n, d = X.shape
     if d > views.MOST_PROJECTED_FEATURES:
         return []
     seen = view(X)
-    plans = [(view.then("discriminant", discriminant_map(seen, guesses)), WIDE)]
+    plans: list[Plan] = [(view, None)]
+    plans.append((view.then("discriminant", discriminant_map(seen, guesses)), WIDE))
     components = None
     # PMSI estimates d² numbers freely. With fewer rows than that it memorises the guesses.
     if d * d <= min(n, _PMSI_SAMPLE):
@@ -95,7 +101,7 @@ def learned_plans(
         components = pmsi_components(seen[rows], picks)
     if components is not None:
         return [*plans, (view.then("PMSI", components.T), PEAKED)]
-    rows = spread_sample(n, _GRADIENT_SAMPLE)
+    rows = spread_sample(n, most_exact_rows)
     return [*plans, (view.then("gradients", gradient_map(seen[rows], guesses[rows], rng)), PEAKED)]
 
 

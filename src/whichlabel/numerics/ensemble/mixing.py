@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
+from whichlabel.numerics.ensemble.interplay import Interplay
 from whichlabel.numerics.probability import softmax
 
 # Spreads weight over experts that do about equally well, and keeps it finite on easy data.
@@ -19,20 +20,40 @@ def _terms(output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return output, np.log(np.maximum(output, 0) + 0.5 / output.shape[1]) / 4
 
 
-def blend(outputs: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def blend(
+    outputs: Sequence[np.ndarray], weights: np.ndarray, interplay: Interplay | None = None
+) -> np.ndarray:
     """Return the logits for the experts' n × q outputs and their experts × 2 weights."""
     logits = np.zeros_like(outputs[0])
     for output, pair in zip(outputs, weights.tolist(), strict=True):
         for term, weight in zip(_terms(output), pair, strict=True):
             logits += weight * term
-    return logits
+    return logits if interplay is None else interplay(logits, mean_output(outputs, weights))
+
+
+def shares(weights: np.ndarray) -> np.ndarray:
+    """Return each expert's share of the total weight."""
+    totals = weights.sum(axis=1)
+    return totals / totals.sum() if totals.any() else np.full(len(totals), 1 / len(totals))
+
+
+def mean_output(outputs: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    total = np.zeros_like(outputs[0])
+    for output, share in zip(outputs, shares(weights).tolist(), strict=True):
+        total += share * output
+    return total
+
+
+def fitting_sample(mask: np.ndarray) -> slice:
+    """Return enough rows to fit the blend, which has few parameters."""
+    return slice(None, None, max(min(mask.size // _MOST_CELLS, len(mask) // _FEWEST_ROWS), 1))
 
 
 def fit_weights(
     outputs: Sequence[np.ndarray], mask: np.ndarray, miss_rate: float, start: np.ndarray
 ) -> np.ndarray:
     """Maximise the penalised likelihood of the candidate sets by projected Fisher scoring."""
-    rows = slice(None, None, max(min(mask.size // _MOST_CELLS, len(mask) // _FEWEST_ROWS), 1))
+    rows = fitting_sample(mask)
     terms = np.array([term for output in outputs for term in _terms(output[rows])], np.float32)
     prior = class_prior(mask[rows], miss_rate)
     flat, n = terms.reshape(len(terms), -1), len(prior)

@@ -6,9 +6,10 @@ import numpy as np
 
 from whichlabel import progress
 from whichlabel.numerics.budget import row_blocks
-from whichlabel.numerics.ensemble import diagnosis
+from whichlabel.numerics.ensemble import diagnosis, mixing
 from whichlabel.numerics.ensemble.balancing import CandidateCells
-from whichlabel.numerics.ensemble.mixing import blend, class_prior, fit_weights
+from whichlabel.numerics.ensemble.interplay import Interplay, choose_penalty, fit_interplay
+from whichlabel.numerics.ensemble.mixing import class_prior
 from whichlabel.numerics.parallel import map_threads
 from whichlabel.numerics.probability import softmax
 
@@ -16,6 +17,8 @@ HeldOut = Callable[[np.ndarray], np.ndarray]
 """Given n × q targets, predicts each row without that row's own target."""
 
 _PLAIN_ROUNDS = 4
+# The mean probability that an ambiguous row moves in a round, below which rounds stop.
+_SETTLED = 0.005
 # Rows that share a context confirm one another, so their final odds are taken to this power.
 _CONTEXT_DISCOUNT = 0.75
 _MISS_PULL = 0.8
@@ -34,12 +37,13 @@ class Refinement:
         self.balance = diagnosis.PLAIN
         self.context = 0.0
         self.identifiable = True
+        self.interplay: Interplay | None = None
+        self._interplay_penalty: float | None = None
 
     @property
     def shares(self) -> np.ndarray:
         """Each expert's share of the total weight."""
-        totals = self.weights.sum(axis=1)
-        return totals / totals.sum() if totals.any() else np.full(len(totals), 1 / len(totals))
+        return mixing.shares(self.weights)
 
     def start(self, smooth: HeldOut) -> None:
         """Run the first rounds, and choose the balance from what they show."""
@@ -61,15 +65,19 @@ class Refinement:
         for _ in progress.track(range(rounds), "Refining guesses", rounds):
             before = self.guesses
             self.step()
-            if np.array_equal(before, self.guesses):
+            if np.abs(before - self.guesses).sum() <= 2 * _SETTLED * (self.cells.sizes > 1).sum():
                 return
 
-    def step(self) -> None:
+    def step(self, try_interplay: bool = False) -> None:
+        """Run one round. An interplay that is tried and helps stays on in later rounds."""
         outputs = [expert(self.guesses) for expert in self.experts]
-        self.weights = fit_weights(outputs, self.mask, self.miss_rate, self.weights)
+        self.weights = mixing.fit_weights(outputs, self.mask, self.miss_rate, self.weights)
+        if try_interplay or self.interplay:
+            self._fit_interplay(outputs)
 
         def fill(rows: slice) -> None:
-            self.logits[rows] = blend([output[rows] for output in outputs], self.weights)
+            parts = [output[rows] for output in outputs]
+            self.logits[rows] = mixing.blend(parts, self.weights, self.interplay)
 
         map_threads(fill, row_blocks(len(self.mask), 16 * self.mask.shape[1]))
         self.guesses = self.posterior = self.cells.posterior(
@@ -78,6 +86,15 @@ class Refinement:
         if self.miss_rate:
             outside = self.outside(self.miss_rate)
             self.guesses = outside + (1 - outside.sum(axis=1, keepdims=True)) * self.posterior
+
+    def _fit_interplay(self, outputs: list[np.ndarray]) -> None:
+        rows = mixing.fitting_sample(self.mask)
+        parts = [output[rows] for output in outputs]
+        logits, output = mixing.blend(parts, self.weights), mixing.mean_output(parts, self.weights)
+        prior = class_prior(self.mask[rows], self.miss_rate)
+        self._interplay_penalty = self._interplay_penalty or choose_penalty(logits, output, prior)
+        if self._interplay_penalty:
+            self.interplay = fit_interplay(logits, output, prior, self._interplay_penalty)
 
     def outside(self, miss_rate: float) -> np.ndarray:
         """Return each row's probability of each class that is not among its candidates."""

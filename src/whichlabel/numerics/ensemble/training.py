@@ -15,6 +15,7 @@ from whichlabel.numerics.ensemble.experts import (
     learned_plans,
     spread_sample,
 )
+from whichlabel.numerics.ensemble.mixing import mean_output
 from whichlabel.numerics.ensemble.refinement import Refinement
 from whichlabel.numerics.inverse import ExactInverse
 from whichlabel.numerics.parallel import map_threads
@@ -22,13 +23,14 @@ from whichlabel.numerics.regional_inverse import RegionalInverse
 from whichlabel.numerics.ridge import affordable_rank
 
 _MOST_EXACT_ROWS = 6000
-_FULL_RANK = 2048
-_SCREENING_ROWS = 3000
+_FULL_RANK = 1024
+_EXACT_SAMPLE = 2000
 _LEAST_SHARE = 0.03
 _EXACT_EXPERTS = 6
 _REGIONAL_EXPERTS = 3
 _ROUNDS_BEFORE_METRICS = 6
-_ROUNDS_AFTER_METRICS = 3
+_ROUNDS_AFTER_METRICS = 2
+_ROUNDS_WITH_INTERPLAY = 4
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,15 @@ def train(
 
     _drop_weak(refinement, most=_EXACT_EXPERTS - 2 if rank is None else _REGIONAL_EXPERTS - 2)
     best_view = _experts(refinement)[0].view
-    refinement.add(_build(X, learned_plans(X, best_view, refinement.guesses, rng), rank))
+    sample = _EXACT_SAMPLE if rank is None else min(_EXACT_SAMPLE, 2 * rank)
+    refinement.add(_build(X, learned_plans(X, best_view, refinement.guesses, sample, rng), rank))
     refinement.run(_ROUNDS_AFTER_METRICS if refinement.identifiable else 1)
 
     _drop_weak(refinement, most=_EXACT_EXPERTS)
+    if refinement.identifiable:
+        refinement.step(try_interplay=True)
+        refinement.run(_ROUNDS_WITH_INTERPLAY if refinement.interplay else 0)
+
     names = [expert.name for expert in _experts(refinement)]
     fitted = [expert.fitted(refinement.guesses) for expert in _experts(refinement)]
     refinement.experts.clear()
@@ -90,7 +97,7 @@ def _build(X: np.ndarray, plans: list[Plan], rank: int | None) -> list[Expert]:
 
 def _screen(X: np.ndarray, mask: np.ndarray, plans: list[Plan], rank: int) -> list[Plan]:
     """Try every view on a sample, and keep the best two for the full data."""
-    rows = spread_sample(len(X), min(_SCREENING_ROWS, 2 * rank))
+    rows = spread_sample(len(X), min(_EXACT_SAMPLE, 2 * rank))
     trial = Refinement(mask[rows], _build(X[rows], plans, None))
     trial.run(2)
     return [plans[index] for index in _strongest(trial, most=2)]
@@ -110,7 +117,4 @@ def _drop_weak(refinement: Refinement, most: int) -> None:
 
 
 def _smooth(refinement: Refinement, targets: np.ndarray) -> np.ndarray:
-    total = np.zeros_like(targets)
-    for expert, share in zip(refinement.experts, refinement.shares.tolist(), strict=True):
-        total += share * expert(targets)
-    return total
+    return mean_output([expert(targets) for expert in refinement.experts], refinement.weights)

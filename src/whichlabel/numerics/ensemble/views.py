@@ -43,11 +43,17 @@ class View:
 
 
 def standardised(X: np.ndarray) -> View:
-    """Give each column mean 0 and variance 1; a constant one is ignored."""
+    """Give each column mean 0 and variance 1; a constant one is ignored.
+
+    A flag gets a gap of 1 between its two values, or a rare one would outweigh all else.
+    """
     centre = Frame.of(X).centre
     centred = X - centre
     peaks = np.abs(centred).max(axis=0)
     spreads = peaks * (centred / np.where(peaks > 0, peaks, 1)).std(axis=0)
+    low, high = centred.min(axis=0), centred.max(axis=0)
+    is_flag = ((centred == low) | (centred == high)).all(axis=0) & (spreads > 0)
+    spreads = np.where(is_flag, high - low, spreads)
     return View("standardised", centre, 1 / np.where(spreads > 0, spreads, np.inf))
 
 
