@@ -23,7 +23,7 @@ def prepare_model(model: Any, random_state: Any, miss_rate: float | None) -> Any
     """Return an unfitted model for a method's name or an estimator, which is left untouched."""
     if model is None or isinstance(model, str):
         model = make_model("auto" if model is None else model, random_state)
-    elif isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+    elif isinstance(model, type) or not (hasattr(model, "predict") or _is_search(model)):
         raise InputError(
             f"model is {model!r}. Give a method's name such as 'pmsi+ipal', or a classifier "
             "such as whichlabel.PALOC()."

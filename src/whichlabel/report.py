@@ -1,5 +1,6 @@
 """The report on a result: work out what it shows, then have it drawn."""
 
+import math
 import re
 from collections.abc import Iterable
 from os import PathLike
@@ -11,7 +12,7 @@ from matplotlib.axes import Axes
 
 from whichlabel import diagnostics, models
 from whichlabel.errors import InputError, name_some
-from whichlabel.inspection import find_limits, inspect_table
+from whichlabel.inspection import counted, find_limits, inspect_table
 from whichlabel.io.atomic import atomic_write, check_writable
 from whichlabel.io.table import Table
 from whichlabel.reporting import plots, tallies
@@ -133,6 +134,7 @@ def _outline(found: Resolution) -> list[tuple[str, str]]:
         ("Rows", f"{rows:,}"),
         ("Classes", f"{classes:,}: {name_some(found.candidates.columns, 12)}"),
         ("Set sizes", f"mean {found.candidates.sum(axis=1).mean():.2f}"),
+        ("Features", counted(math.prod(np.shape(found.features)[1:]), "column")),
     ]
 
 

@@ -1,7 +1,7 @@
 """Read back a table that `resolve` wrote: its picks, and the candidates they were picked from."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ from whichlabel.spelling import as_text, in_order, label_key, match_classes, tid
 
 _LABEL_COLUMNS = ("resolved_label", "runner_up", "outside_label")
 _SAMPLE = 300
+_MOST_ANNOTATORS = 12
 # Checked rows may have labels outside their candidates, and a few cells may have been edited.
 _ENOUGH_AGREEMENT = 0.98
 
@@ -29,7 +30,7 @@ def read_resolved(path: Any, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.
         table = read_table(path, **reading, require_labels=False)
         picks = _read_picks(table.grid)
         readings = _readings(table, picks, reading) if table.y is None else [table.y]
-        candidates = next((y for y in readings if _explains(y, picks)), None)
+        candidates = _best_reading(readings, picks)
     if candidates is None and table.y is not None:
         raise InputError(
             f"The picks in {table.grid.name} are not among the candidates as read now. Give "
@@ -37,10 +38,14 @@ def read_resolved(path: Any, reading: dict[str, Any]) -> tuple[pd.DataFrame, pd.
         )
     if candidates is None:
         warn(
-            f"The candidates were not found in {table.grid.name}, so each row offers every class. "
-            "Give review the same --labels and other reading flags as resolve."
+            f"The candidates were not found in {table.grid.name}, so each ambiguous row offers "
+            "every class. Give review the same --labels and other reading flags as resolve."
         )
-        candidates = pd.DataFrame(True, picks.index, in_order(_named_classes(picks)))
+        classes = _named_classes(picks)
+        picked = match_classes(picks["resolved_label"], classes)
+        candidates = pd.DataFrame(picked[:, None] == np.arange(len(classes)), columns=classes)
+    # Too long a list is a nuisance, but too short a one would steer the answer.
+    candidates.loc[picks["runner_up"].notna().to_numpy() & ~_explained(candidates, picks)] = True
     return _spelled_as(candidates.columns, picks), candidates, table
 
 
@@ -56,6 +61,11 @@ def _read_picks(grid: Grid) -> pd.DataFrame:
         if (column := grid.lookup(name)) is not None:
             read = _read_labels if name in _LABEL_COLUMNS else _read_shares
             picks[name] = read(grid, column)
+    if len(blank := np.flatnonzero(picks["resolved_label"].isna())):
+        raise InputError(
+            f"The resolved_label is missing in {grid.place(blank[0])} of {grid.name}. Give the "
+            "table as resolve wrote it."
+        )
     return pd.DataFrame(picks)
 
 
@@ -97,11 +107,17 @@ def _readings(table: Table, picks: pd.DataFrame, reading: dict[str, Any]) -> Ite
     yield from _ticked_classes(cells, classes)
     if len(naming) > 1:
         yield from parsed(cells[naming].map(as_text))
+    if 2 < len(naming) <= _MOST_ANNOTATORS:  # One of them may be the truth.
+        for name in naming:
+            yield from parsed(cells[naming].drop(columns=name).map(as_text))
 
 
 def _names_classes(cells: pd.Series, classes: list[str], syntax: dict[str, Any]) -> bool:
+    texts = [text for text in map(as_text, cells) if text.strip()]
+    if 2 * (match_classes(texts, classes) >= 0).sum() > len(texts):
+        return True
     try:
-        sets = as_candidates(cells, **syntax)
+        sets = as_candidates(texts, **syntax)
     except InputError:
         return False
     counts = sets.sum().to_numpy()
@@ -113,29 +129,47 @@ def _ticked_classes(cells: pd.DataFrame, classes: list[str]) -> Iterator[pd.Data
     by_key = {label_key(name): name for name in cells.columns}
     for key in by_key:
         prefix, found, suffix = key.rpartition(label_key(classes[0]))
-        columns = [by_key.get(prefix + label_key(name) + suffix) for name in classes]
-        if found and all(columns):
-            ticks = cells[columns].map(_is_ticked).set_axis(classes, axis=1)
-            yield as_candidates(ticks)
+        columns = {by_key.get(prefix + label_key(name) + suffix): name for name in classes}
+        if not found or None in columns:
+            continue
+        if prefix or suffix:  # A class that never came first or second has a column too.
+            for other, name in by_key.items():
+                if other.startswith(prefix) and other.endswith(suffix):
+                    columns.setdefault(name, name[len(prefix) : len(name) - len(suffix)])
+        ticks = cells[list(columns)].map(_is_ticked).rename(columns=columns)
+        with suppress(InputError):
+            yield as_candidates(ticks[in_order(ticks.columns)])
 
 
 def _is_ticked(cell: Any) -> bool:
     return label_key(as_text(cell)) not in ("", "0", "0.0", "0,0", "false", "no", "n")
 
 
-def _explains(candidates: pd.DataFrame, picks: pd.DataFrame) -> bool:
-    """Whether each ambiguous row's first and second choice are among these candidates."""
-    rows = np.flatnonzero(picks["runner_up"].notna())
-    names = ["resolved_label", "runner_up"]
-    if len(rows) == 0:
-        rows, names = np.arange(len(picks)), names[:1]
-    mask = candidates.to_numpy()
-    columns = np.array([match_classes(picks[n].iloc[rows], candidates.columns) for n in names])
-    return (mask[rows, columns] & (columns >= 0)).all(axis=0).mean() >= _ENOUGH_AGREEMENT
+def _best_reading(readings: Iterable[pd.DataFrame], picks: pd.DataFrame) -> pd.DataFrame | None:
+    """Return the first of the readings that explain the most picks, if they explain enough."""
+    ambiguous = picks["runner_up"].notna().to_numpy()
+    best, most = None, _ENOUGH_AGREEMENT
+    for candidates in readings:
+        agreement = _explained(candidates, picks)[ambiguous | ~ambiguous.any()].mean()
+        if agreement == 1:
+            return candidates
+        if agreement > most:
+            best, most = candidates, agreement
+    return best
+
+
+def _explained(candidates: pd.DataFrame, picks: pd.DataFrame) -> np.ndarray:
+    """Mark the rows whose pick, and runner-up if there is one, are among these candidates."""
+
+    def offered(name: str) -> np.ndarray:
+        columns = match_classes(picks[name], candidates.columns)
+        return candidates.to_numpy()[np.arange(len(picks)), columns] & (columns >= 0)
+
+    return offered("resolved_label") & (offered("runner_up") | picks["runner_up"].isna().to_numpy())
 
 
 def _named_classes(picks: pd.DataFrame) -> list[str]:
-    return pd.concat([picks["resolved_label"], picks["runner_up"]]).dropna().unique().tolist()
+    return in_order(pd.concat([picks["resolved_label"], picks["runner_up"]]).dropna().unique())
 
 
 def _spelled_as(classes: pd.Index, picks: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from whichlabel.errors import InputError
 from whichlabel.io.atomic import atomic_write
 from whichlabel.io.formats import read_grid
 from whichlabel.io.writing import write_table
+from whichlabel.io.xlsx_writer import write_text
 from whichlabel.spelling import as_text
 
 TAB = "Review"
@@ -71,7 +72,7 @@ def _write_cells(book: Any, tab: Any, sheet: Sheet) -> None:
     )
     widest_choice = max(len(choice) for choices in sheet.choices for choice in choices)
     for column, (name, values) in enumerate(sheet.frame.items()):
-        _write_text(tab, 0, column, name, heading)
+        write_text(tab, 0, column, name, heading)
         texts = [as_text(value) for value in values]
         for row, (value, text) in enumerate(zip(values, texts, strict=True), start=1):
             if name == ANSWER:
@@ -79,7 +80,7 @@ def _write_cells(book: Any, tab: Any, sheet: Sheet) -> None:
             elif _is_number(value):
                 tab.write_number(row, column, value)
             elif text:
-                _write_text(tab, row, column, text)
+                write_text(tab, row, column, text)
         longest = max(widest_choice, 12) if name == ANSWER else max(map(len, texts))
         tab.set_column(column, column, min(max(longest, len(name) + 2), 45) + 2)
     tab.freeze_panes(1, sheet.frame.columns.get_loc(ANSWER) + 1)
@@ -96,7 +97,7 @@ def _add_drop_downs(tab: Any, sheet: Sheet) -> None:
     tab.write_row(0, first, [LISTED_CHOICE.format(place + 1) for place in range(widest)])
     for row, choices in enumerate(sheet.choices, start=1):
         for column, choice in enumerate(choices, start=first):
-            _write_text(tab, row, column, choice)
+            write_text(tab, row, column, choice)
         # Room for the list that a sort may bring, but Excel scrolls a long one to its blanks.
         last = first + max(len(choices), min(widest, _VISIBLE_CHOICES)) - 1
         source = f"={TAB}!{xl_range_abs(row, first, row, last)}"
@@ -104,13 +105,6 @@ def _add_drop_downs(tab: Any, sheet: Sheet) -> None:
         tab.data_validation(row, answer, row, answer, rule)
     tab.set_column(first, first + widest - 1, options={"hidden": True})
     tab.autofilter(0, 0, len(sheet.frame), first + widest - 1)
-
-
-def _write_text(tab: Any, row: int, column: int, text: str, *style: Any) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):
-        tab.write_rich_string(row, column, text[0], text[1], text[2:], *style)
-    else:
-        tab.write_string(row, column, text, *style)
 
 
 def _is_number(value: Any) -> bool:

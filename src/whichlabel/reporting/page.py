@@ -60,8 +60,8 @@ def render_page(found: Resolution, content: Content) -> str:
         classes=list(tallies.class_counts(found).itertuples()),
         listed_classes=_LISTED_CLASSES,
         worth_a_look=_WORTH_A_LOOK,
-        expected_wrong=round(doubt.sum()),
-        expected_listed=round(doubt[listed].sum()),
+        expected_wrong=_roughly(doubt.sum()),
+        expected_listed=_roughly(doubt[listed].sum()),
         rows=_table_rows(found, picks, content.context, listed),
         images=_images(found, content),
     )
@@ -119,6 +119,10 @@ def _image(height: float, *panels: Callable[[Axes], object]) -> str:
         no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(svg, format="svg", transparent=True, metadata=no_metadata)
     return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"
+
+
+def _roughly(count: float) -> int:
+    return round(float(f"{count:.2g}"))
 
 
 def _percent(share: float) -> str:

@@ -1,0 +1,25 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import whichlabel as wl
+from tests.data import blobs
+
+NAMES = np.array(["<script>alert(1)</script>", '$x^2$ & "co"', "_wren", "鶯"], dtype=object)
+
+
+@pytest.fixture(scope="package")
+def found():
+    """Resolve rows whose labels and ids look like markup, after a review of some of them."""
+    X, mask, truth = blobs(n=80, spread=1.0)
+    ids = pd.Index([f"<img src=bird{row}.png>" for row in range(80)], name="<b>id</b>")
+    X, y = pd.DataFrame(X, ids), pd.DataFrame(mask, ids, NAMES)
+    sheet = wl.review(wl.resolve(X, y), audit=15, doubtful=0)
+    return wl.resolve(X, y, checked=sheet.assign(answer=NAMES[truth[sheet["row"] - 1]]))
+
+
+@pytest.fixture(scope="package")
+def page_path(found, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "page.html"
+    wl.write_report(found, path, notes=["A note with </ul><script>alert(2)</script> in it."])
+    return path
