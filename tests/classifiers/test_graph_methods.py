@@ -119,9 +119,9 @@ def test_a_bad_setting_is_named(problem, method, setting):
 
 
 def test_tempering_bounds_the_spreads_and_keeps_their_order():
-    unit = np.tile([[-1.0], [1.0]], (4, 6))
+    unit = np.tile([[-1.0], [0.0], [1.0]], (4, 6)) * 1.5**0.5
     scaled = TemperedScaler().fit_transform(unit * [1e-3, 8, 10, 12, 1e9, 0] + 1e3)
-    np.testing.assert_allclose(scaled, unit * [1 / 1.5, 0.8, 1, 1.2, 1.5, 0])
+    np.testing.assert_allclose(scaled, unit * [1 / 1.5, 0.8, 1, 1.2, 1.5, 0], atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["pl-knn", "ipal", "pl-leaf", "pl-aggd", "pmsi+ipal"])

@@ -11,7 +11,7 @@ from whichlabel.numerics.parallel import map_threads
 from whichlabel.progress import track
 
 _PANEL_ROWS = 512
-_SAMPLE_ROWS = 2048
+_SAMPLE_ROWS = 1024
 # Threads share a panel in strips of a fixed width, so their number does not change any sum.
 _STRIP = 1024
 
