@@ -14,6 +14,7 @@ from whichlabel.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+_HAS_EFFECTIVE_IDS = os.access in os.supports_effective_ids
 _CAUSES = {
     errno.ENOSPC: "the disk is full. Free some space, or write to another disk",
     errno.EDQUOT: "your disk quota is used up. Free some space, or write to another disk",
@@ -75,7 +76,7 @@ def _checked_target(path: StrPath, inputs: Iterable[Any]) -> Path:
         return target
     if any(_is_same_file(target, source) for source in inputs if source is not None):
         raise InputError(f"Cannot write {path}: it is also an input. Choose another name.")
-    if target.exists() and not os.access(target, os.W_OK):
+    if target.exists() and not os.access(target, os.W_OK, effective_ids=_HAS_EFFECTIVE_IDS):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     # Write through a link, so that it goes on pointing at the result.
     return Path(os.path.realpath(target))

@@ -44,6 +44,14 @@ def date_readings(text: str) -> DateReadings:
     return DateReadings(day_first, month_first, year_first)
 
 
+def serial_date(days: float) -> DateReadings:
+    """Read the number that a spreadsheet shows for a date once its format is lost."""
+    if not 10_000 <= days <= 80_000:  # From 1927 to 2119. Any other is more likely a mistake.
+        return DateReadings()
+    moment = dt.datetime(1899, 12, 30) + dt.timedelta(seconds=round(days * 86_400))
+    return DateReadings(moment, moment, moment)
+
+
 def _moment(year: int, month: int, day: int, time: re.Match[str]) -> dt.datetime | None:
     if year < 100:
         year += 2000 if year < 69 else 1900

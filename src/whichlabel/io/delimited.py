@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 
 from whichlabel.errors import InputError, name_some
 from whichlabel.io import layout
@@ -11,8 +11,8 @@ from whichlabel.io.delimited_grid import DelimitedGrid
 from whichlabel.io.dialect import Dialect, find_dialect
 from whichlabel.io.grid import Grid
 from whichlabel.io.options import FileOptions
-from whichlabel.io.records import Record, read_records
-from whichlabel.io.source import Source, find_encoding, read_lines
+from whichlabel.io.records import RecordReader, Records
+from whichlabel.io.source import Source, find_encoding, read_blocks, split_lines
 
 
 def read(source: Source, options: FileOptions, chunk_cells: int | None) -> Iterator[Grid]:
@@ -43,44 +43,39 @@ class _Body:
     def __init__(self, source: Source, options: FileOptions) -> None:
         self._name = source.name
         self._limits = options.limits
-        self.dialect, records = _open(source, options)
+        self.dialect, blocks = _open(source, options)
         self.notices = self.dialect.encoding.notices()
         self.warnings: list[str] = []
         self._short_lines: list[int] = []
-        head: list[Record] = []
-        for record in islice(records, layout.HEAD_ROWS + (options.header_row or 0)):
-            self._limits.check_cells(1, record[2], source.name)
-            head.append(record)
-        if not head:
+        start = _first_records(blocks, layout.HEAD_ROWS + (options.header_row or 0))
+        if not start.texts:
             raise InputError(f"{source.name} is empty. Export or copy the table again.")
-        rows = [self.dialect.split(text) for _, text, _ in head]
-        top = layout.locate_header(rows, [r[0] for r in head], options.header_row, source.name)
-        self.width = head[max(top, 0)][2]
+        self._limits.check_cells(1, max(start.counts), source.name)
+        head = start.texts[: layout.HEAD_ROWS + (options.header_row or 0)]
+        rows = [self.dialect.split(text) for text in head]
+        top = layout.locate_header(rows, start.lines, options.header_row, source.name)
+        self.width = start.counts[max(top, 0)]
         unnamed = (self.dialect.quote(f"column {n + 1}") for n in range(self.width))
-        self.header = head[top][1] if top >= 0 else self.dialect.delimiter.join(unnamed)
+        self.header = head[top] if top >= 0 else self.dialect.delimiter.join(unnamed)
         if top > 0 and options.header_row is None:
             self.notices.append(layout.skipped_above(top))
         body = top + 1
         if top >= 0 and rows[body:] and layout.is_units_row(rows[body], rows[body + 1 :]):
-            self.warnings.append(layout.skipped_row(f"line {head[body][0]}", rows[body], "units"))
+            place = f"line {start.lines[body]}"
+            self.warnings.append(layout.skipped_row(place, rows[body], "units"))
             body += 1
         self._ends_with_delimiter = all(row[self.width :] == [""] for row in rows[body:])
-        self._records = chain(head[body:], records)
+        self._blocks = chain([start.after(body)], blocks)
 
     def batches(self, step: int | None) -> Iterator[tuple[list[int], list[str]]]:
         """Yield line numbers and records. The last few wait, as they may be a footer."""
         lines: list[int] = []
         records: list[str] = []
-        most = (step or self._limits.max_cells // self.width) + layout.FOOT_ROWS
-        for line, record, count in self._records:
-            if record == self.header:
-                self.notices.append(f"Left out line {line}, which repeats the column names.")
-                continue
-            lines.append(line)
-            records.append(record if count == self.width else self._fitted(line, record, count))
-            if len(lines) > most:
-                if step is None:
-                    self._limits.check_cells(len(lines), self.width, self._name)
+        for block in self._blocks:
+            self._add(block, lines, records)
+            if step is None:
+                self._limits.check_cells(len(lines) - layout.FOOT_ROWS, self.width, self._name)
+            while step and len(lines) > step + layout.FOOT_ROWS:
                 yield lines[:step], records[:step]
                 del lines[:step], records[:step]
         self._drop_footer(lines, records)
@@ -93,6 +88,18 @@ class _Body:
                 "that nothing is cut off or shifted."
             )
         yield lines, records
+
+    def _add(self, block: Records, lines: list[int], records: list[str]) -> None:
+        if block.counts.count(self.width) == len(block.counts) and self.header not in block.texts:
+            lines += block.lines
+            records += block.texts
+            return
+        for line, record, count in zip(*block, strict=True):
+            if record == self.header:
+                self.notices.append(f"Left out line {line}, which repeats the column names.")
+            else:
+                lines.append(line)
+                records.append(record if count == self.width else self._fitted(line, record, count))
 
     def _fitted(self, line: int, record: str, count: int) -> str:
         delimiter = self.dialect.delimiter
@@ -117,19 +124,29 @@ class _Body:
                 self._short_lines.pop()
 
 
-def _open(source: Source, options: FileOptions) -> tuple[Dialect, Iterator[Record]]:
+def _first_records(blocks: Iterator[Records], at_least: int) -> Records:
+    lines: list[int] = []
+    texts: list[str] = []
+    counts: list[int] = []
+    while len(lines) < at_least and (block := next(blocks, None)):
+        lines += block.lines
+        texts += block.texts
+        counts += block.counts
+    return Records(lines, texts, counts)
+
+
+def _open(source: Source, options: FileOptions) -> tuple[Dialect, Iterator[Records]]:
     encoding = find_encoding(source, options.encoding)
-    lines = read_lines(source, encoding, options.limits)
-    head, size = [], 0
-    for line in lines:
-        head.append(line)
-        size += len(line)
-        if len(head) >= layout.HEAD_ROWS + (options.header_row or 0) or size > 2**22:
-            break
+    blocks = read_blocks(source, encoding, options.limits)
+    n_lines = layout.HEAD_ROWS + (options.header_row or 0)
+    head: list[str] = []
+    while len(head) < n_lines and sum(map(len, head)) < 2**22 and (block := next(blocks, "")):
+        head += split_lines(block)
     delimiter = options.delimiter
     if hint := re.fullmatch(r'"?sep=([ -!#-~\t])"?\s*', head[0] if head else "", re.IGNORECASE):
         delimiter, head[0] = delimiter or hint[1], head[0][len(head[0].rstrip("\r\n")) :]
     above = max((options.header_row or 0) - 1, 0)
-    dialect = find_dialect(head[above:] or [""], encoding, delimiter, source.suffix)
+    dialect = find_dialect(head[above:n_lines] or [""], encoding, delimiter, source.suffix)
     dialect = replace(dialect, decimal=options.decimal)
-    return dialect, read_records(chain(head, lines), dialect, options.limits, source.name)
+    reader = RecordReader(chain(["".join(head)], blocks), dialect, options.limits, source.name)
+    return dialect, iter(reader)

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -105,36 +106,57 @@ class DelimitedGrid(Grid):
         columns = {self.position(name): np.empty(len(self), dtype=object) for name in texts}
         as_text = dict.fromkeys(columns, object)
         columns |= {self.position(name): np.empty(len(self)) for name in numbers}
+        trusted = {position: self._trusted_kinds(position) for position in columns.keys() - as_text}
+        # Every word for a missing value slows pandas down, so those in sight are tried first.
+        usual_missing = MISSING & {"", *chain.from_iterable(self._sample)}
+        spoiled: set[int] = set()
         step = max(_CELLS_PER_PARSE // len(self.names), 1000)
-        for start in range(0, len(self), step):
-            # pandas ends a cell at a NUL. Its stand-in is as invisible, and is tidied away later.
-            text = "\n".join(self.records[start : start + step]).replace("\0", "\u200b")
-            block = pd.read_csv(
-                io.BytesIO(text.encode("utf-8-sig")),
-                sep=self.dialect.delimiter,
-                skipinitialspace=self.dialect.spaced,
-                decimal=self.decimal if numbers else ".",
-                header=None,
-                skip_blank_lines=False,
-                names=range(len(self.names)),
-                usecols=list(columns),
-                dtype=as_text,
-                keep_default_na=False,
-                na_values=dict.fromkeys(columns.keys() - as_text, MISSING),
-                low_memory=False,
-                **_EXACT,
-            )
-            for position, values in block.items():
-                if position in as_text or values.dtype.kind in self._trusted_kinds(position):
-                    columns[position][start : start + step] = values.to_numpy()
-                else:
-                    del columns[position]
-            if not columns:
-                break
+
+        def fill(start: int) -> None:
+            rows = slice(start, start + step)
+            unread = columns.keys() - spoiled.copy()
+            for missing in (usual_missing, MISSING):
+                block = self._parse_rows(rows, unread, as_text, missing) if unread else {}
+                for position, values in block.items():
+                    if position in as_text or values.dtype.kind in trusted[position]:
+                        columns[position][rows] = values.to_numpy()
+                        unread.remove(position)
+            spoiled.update(unread)
+
+        if len(self) <= step:
+            fill(0)
+        else:
+            from whichlabel.numerics.parallel import map_threads
+
+            map_threads(fill, range(0, len(self), step))
         return {
             self.names[position]: pd.Series(values, dtype=values.dtype, copy=False)
             for position, values in columns.items()
+            if position not in spoiled
         }
+
+    def _parse_rows(
+        self, rows: slice, positions: set[int], as_text: dict[int, Any], missing: frozenset[str]
+    ) -> pd.DataFrame:
+        numbers = positions.difference(as_text)
+        # pandas ends a cell at a NUL. Its stand-in is as invisible, and is tidied away later.
+        text = "\n".join(self.records[rows]).replace("\0", "\u200b")
+        return pd.read_csv(
+            # pandas drops a byte-order mark, so a cell that starts with one needs another first.
+            io.BytesIO(text.encode("utf-8-sig" if text.startswith("\ufeff") else "utf-8")),
+            sep=self.dialect.delimiter,
+            skipinitialspace=self.dialect.spaced,
+            decimal=self.decimal if numbers else ".",
+            header=None,
+            skip_blank_lines=False,
+            names=range(len(self.names)),
+            usecols=sorted(positions),
+            dtype=as_text,
+            keep_default_na=False,
+            na_values=dict.fromkeys(numbers, missing),
+            low_memory=False,
+            **_EXACT,
+        )
 
 
 def _as_numbers_if_lossless(column: pd.Series) -> pd.Series:

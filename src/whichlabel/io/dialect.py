@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from statistics import mode
 
 from whichlabel.io.layout import find_header
@@ -53,13 +54,14 @@ def find_dialect(lines: list[str], encoding: Encoding, given: str | None, suffix
     header = scores[delimiter][2].rstrip("\r\n")
     gaps = header.count(delimiter)
     ends = [line[len(line.rstrip("\r\n")) :] for line in lines]
-    quoted = re.compile(rf'"[^"]*"(?:{re.escape(delimiter)}"[^"]*")*\s*')
+    table = "".join(dropwhile(lambda line: line != scores[delimiter][2], lines))
+    unquoted = "".join(table.split('"')[::2])
     return Dialect(
         delimiter,
         spaced=delimiter == " " or 0 < gaps == header.count(f"{delimiter} "),
         encoding=encoding,
         line_end=mode(ends) or "\n",
-        quote_all=all(quoted.fullmatch(line) for line in lines[-3:]),
+        quote_all='"' in header and not unquoted.strip(f"{delimiter} \r\n"),
     )
 
 
@@ -73,11 +75,14 @@ def _score(lines: list[str], dialect: Dialect) -> tuple[bool, float, str]:
     header = lines[position]
     if len(rows[position]) < 2:
         return False, 0.0, header
-    words = re.split(f"[{_DELIMITERS}]", header[:5000])
-    width = header.count(dialect.delimiter)
+    has_numbers = any(map(is_number, re.split(f"[{_DELIMITERS}]", header[:5000])))
+    width, gaps = len(rows[position]), header.count(dialect.delimiter)
     alike = sum(
-        len(row) == len(rows[position]) or line.count(dialect.delimiter) == width
+        len(row) == width or row[width:] == [""] or line.count(dialect.delimiter) == gaps
         for row, line in zip(rows[position:], lines[position:], strict=True)
     )
-    is_wordy = not any(map(is_number, words)) and alike > 1
-    return is_wordy, alike / len(rows), header
+    # A pipe more often stands between candidates, so it needs a header of its own as evidence.
+    is_data = has_numbers and bool(re.search("[\t;,]", header))
+    if dialect.delimiter == "|" and (is_data or alike == 1) and position > 0:
+        return False, 0.0, header
+    return not has_numbers and alike > 1, alike / len(rows), header

@@ -73,11 +73,14 @@ def names_a_candidate(values: pd.Series, y: pd.DataFrame) -> bool:
     codes, distinct = pd.factorize(values)
     if not 1 < len(distinct) <= 2 * y.shape[1]:
         return False
+    classes = match_classes(distinct.tolist(), y.columns)
+    if (classes < 0).all():
+        return False
     mask = y.to_numpy()
     rows = np.flatnonzero((codes >= 0) & ~mask.all(axis=1))
     if len(rows) < (3 if is_text else 30):
         return False
-    named = match_classes(distinct.tolist(), y.columns)[codes[rows]]
+    named = classes[codes[rows]]
     hit_rate = np.mean(mask[rows, named] & (named >= 0))
     # What a column would reach that names classes with no regard to the row.
     chance = np.mean(mask[rows].mean(axis=0)[named] * (named >= 0))

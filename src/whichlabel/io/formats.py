@@ -19,8 +19,8 @@ _SIGNATURES = {
 }
 # bzip2, xz, Zstandard, 7-Zip and RAR.
 _PACKED = (b"BZh91AY&SY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a")
+# Workbooks are known by content alone: many programs export plain text under the name .xls.
 _SUFFIXES = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     ".arff": "arff",
@@ -55,9 +55,14 @@ def _reader_for(source: Source) -> str:
     for signature, reader in _SIGNATURES.items():
         if head.startswith(signature) and b"," not in head[:12]:
             return reader
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+    if text.startswith((b"<?xml", b"<!doctype", b"<html", b"<table")):
+        raise InputError(
+            f"{source.name} is a web page or XML. If it shows a table, open it in a spreadsheet "
+            "program and save it as xlsx or CSV."
+        )
     if source.suffix in _SUFFIXES:
         return _SUFFIXES[source.suffix]
-    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
     if text.replace(b" ", b"").replace(b"\n", b"").startswith((b'{"', b'[{"')):
         return "jsonl"
     is_arff = text.startswith(b"@relation") or (text.startswith(b"%") and b"\n@relation" in text)
@@ -72,9 +77,9 @@ def _reader_for_zip(source: Source) -> str:
             f"{source.name} is a model file, not a table. To use it, run: whichlabel predict "
             f"{source.name} TABLE"
         )
-    if any(member.endswith(".npy") for member in members):
+    if source.suffix == ".npz" or any(member.endswith(".npy") for member in members):
         return "npz"
-    if source.suffix in _SUFFIXES or any(member.endswith(".xml") for member in members):
+    if any(member.endswith(".xml") for member in members):
         return "workbook"
     raise _packed(source)
 

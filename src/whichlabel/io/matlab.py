@@ -66,7 +66,7 @@ def _check_v5_size(source: Source, limits: Limits) -> None:
         kind, size = struct.unpack(f"{order}II", tag)
         end = stream.tell() + size
         inflater = zlib.decompressobj()
-        while kind == _COMPRESSED and (block := stream.read(min(2**14, end - stream.tell()))):
+        while kind == _COMPRESSED and (block := stream.read(min(2**11, end - stream.tell()))):
             unpacked += len(inflater.decompress(block))
             limits.check_unpacked(unpacked, source.name)
         stream.seek(end)

@@ -1,71 +1,94 @@
 """From the lines of a delimited file to its records, each with its number of fields."""
 
 import csv
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from whichlabel.errors import InputError
 from whichlabel.io.dialect import Dialect
+from whichlabel.io.field_counts import as_codes, count_fields
 from whichlabel.io.limits import Limits
-
-Record = tuple[int, str, int]
-"""The number of its first line, its text without the line end, and how many fields it has."""
-
-_BLOCK_CHARACTERS = 2**18
-_QUOTE = ord('"')
+from whichlabel.io.source import split_lines
 
 
-def read_records(
-    lines: Iterator[str], dialect: Dialect, limits: Limits, name: str
-) -> Iterator[Record]:
-    """Yield the records that are not blank. Few lines need a parser to count their fields."""
-    filler = f'{dialect.delimiter} \t"\0\xa0'
-    number, step = 1, 16
-    while block := list(islice(lines, step)):
-        step = min(2 * step, _BLOCK_CHARACTERS // len(block[-1]) + 1)
-        counts = count_fields(block, dialect.delimiter, limits.max_cell_length)
-        counted = zip(block, counts, strict=True)
-        for line, count in counted:
-            first = number
+class Records(NamedTuple):
+    """For some records: the line that each starts on, its text, and how many fields it has."""
+
+    lines: Sequence[int]
+    texts: Sequence[str]
+    counts: Sequence[int]
+
+    def after(self, count: int) -> "Records":
+        return Records(*(part[count:] for part in self))
+
+
+class RecordReader:
+    """Yields the records that are not blank, a block at a time. Few lines need a parser."""
+
+    def __init__(self, blocks: Iterator[str], dialect: Dialect, limits: Limits, name: str) -> None:
+        self._blocks, self._dialect, self._limits, self._name = blocks, dialect, limits, name
+        self._filler = f'{dialect.delimiter} \t"\0\xa0'
+        self._next_line = 1
+        self._pending: deque[tuple[str, int]] = deque()
+
+    def __iter__(self) -> Iterator[Records]:
+        for block in self._blocks:
+            yield self._all_at_once(block) or self._one_by_one(block)
+
+    def _all_at_once(self, block: str) -> Records | None:
+        """Read a block in which every line is one record, or return None."""
+        codes = as_codes(block)
+        ends = np.flatnonzero(codes == ord("\n")) + 1
+        stops = ends - 1 - ("\r" in block)
+        ends_alike = "\r" not in block or np.array_equal(np.flatnonzero(codes == ord("\r")), stops)
+        if not ends_alike or not block.endswith("\n"):
+            return None
+        texts = [block[a:b] for a, b in zip([0, *ends.tolist()], stops.tolist(), strict=False)]
+        counts = count_fields(codes, ends, self._dialect.delimiter, self._limits.max_cell_length)
+        if not all(counts) or not all(map(str.lstrip, texts, repeat(self._filler))):
+            return None
+        first, self._next_line = self._next_line, self._next_line + len(texts)
+        return Records(range(first, self._next_line), texts, counts)
+
+    def _one_by_one(self, block: str) -> Records:
+        self._queue(block)
+        lines, texts, counts = [], [], []
+        while self._pending:
+            first = self._next_line
+            text, count = self._pending.popleft()
+            self._next_line += 1
             if not count:
-                more = chain((following for following, _ in counted), lines)
-                place = f"Line {first} of {name}"
-                taken, fields = _parse_record(line, more, dialect, limits, place)
-                line, count = "".join(taken), len(fields)
-                number += len(taken) - 1
-            number += 1
-            line = line.rstrip("\r\n")
-            if line.lstrip(filler):
-                yield first, line, count
+                place = f"Line {first} of {self._name}"
+                taken, fields = _parse_record(
+                    text, self._following_lines(), self._dialect, self._limits, place
+                )
+                text, count = "".join(taken), len(fields)
+            text = text.rstrip("\r\n")
+            if text.lstrip(self._filler):
+                lines.append(first)
+                texts.append(text)
+                counts.append(count)
+        return Records(lines, texts, counts)
 
+    def _queue(self, block: str) -> None:
+        lines = split_lines(block)
+        ends = np.cumsum([len(line) for line in lines], dtype=np.intp)
+        longest = self._limits.max_cell_length
+        counts = count_fields(as_codes(block), ends, self._dialect.delimiter, longest)
+        self._pending.extend(zip(lines, counts, strict=True))
 
-def count_fields(lines: list[str], delimiter: str, longest: int) -> list[int]:
-    """Count the fields of each line. Give 0 where it is too long or oddly quoted to tell."""
-    if delimiter in " ?":  # Runs of spaces are one delimiter, and "?" stands in for non-ASCII.
-        return [0] * len(lines)
-    text = np.frombuffer("".join(lines).encode("ascii", "replace"), np.uint8)
-    lengths = np.fromiter(map(len, lines), np.intp, len(lines))
-    ends = np.cumsum(lengths)
-    gaps = np.flatnonzero(text == ord(delimiter))
-    counts = np.diff(np.searchsorted(gaps, ends), prepend=0) + 1
-
-    quotes = np.flatnonzero(text == _QUOTE)
-    n_quotes = np.diff(np.searchsorted(quotes, ends), prepend=0)
-    is_unsure = (n_quotes % 2 == 1) | (lengths > longest)
-    quotes = quotes[np.repeat(~is_unsure, n_quotes)]
-    owners = np.repeat(np.arange(len(lines)), np.where(is_unsure, 0, n_quotes // 2))
-    opening, closing = quotes[::2], quotes[1::2]
-    # A pair of quotes must start a field, or carry one on after a doubled quote.
-    before = text[opening - 1]
-    is_regular = (before == ord(delimiter)) | (before == _QUOTE)
-    is_regular |= opening == (ends - lengths)[owners]
-    is_unsure[owners[~is_regular]] = True
-    if len(quotes):
-        quoted_gaps = np.searchsorted(gaps, closing) - np.searchsorted(gaps, opening)
-        counts -= np.bincount(owners, quoted_gaps, len(lines)).astype(np.intp)
-    return np.where(is_unsure, 0, counts).tolist()
+    def _following_lines(self) -> Iterator[str]:
+        while True:
+            if not self._pending:
+                self._queue(next(self._blocks, ""))
+            if not self._pending:
+                return
+            self._next_line += 1
+            yield self._pending.popleft()[0]
 
 
 def _parse_record(

@@ -20,6 +20,7 @@ from whichlabel.errors import InputError, LimitError, WhichLabelError
 from whichlabel.io.limits import Limits
 
 _BLOCK = 2**20
+_TEXT_BLOCK = 2**19
 # UTF-32 first: its little-endian mark begins like UTF-16's.
 _MARKED = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
 _CONTROL_BYTES = bytes([*range(9), *range(14, 26), *range(28, 32)])
@@ -143,17 +144,28 @@ def find_encoding(source: Source, given: str | None) -> Encoding:
 
 def read_lines(source: Source, encoding: Encoding, limits: Limits) -> Iterator[str]:
     """Yield the lines of a text file, each with its line end."""
+    for block in read_blocks(source, encoding, limits):
+        yield from split_lines(block)
+
+
+def split_lines(block: str) -> list[str]:
+    return io.StringIO(block, newline="").readlines()
+
+
+def read_blocks(source: Source, encoding: Encoding, limits: Limits) -> Iterator[str]:
+    """Yield a text file in blocks of whole lines."""
     source.stream.seek(len("\ufeff".encode(encoding.name)) if encoding.has_mark else 0)
     text = io.TextIOWrapper(source.stream, encoding.name, newline="")
     longest = _LONGEST_LINE_IN_CELLS * max(limits.max_cell_length, 2**16)
     try:
-        while line := text.readline(longest):
-            if len(line) == longest:
+        while block := text.read(_TEXT_BLOCK):
+            rest_of_line = text.readline(longest)
+            if len(rest_of_line) == longest:
                 raise LimitError(
                     f"{source.name} has a line past the limit of {longest:,} characters. If that "
                     "is right, raise --max-cell-length."
                 )
-            yield line
+            yield block + rest_of_line
     except UnicodeError:
         raise _undecodable(source, encoding.name) from None
     finally:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from whichlabel.errors import InputError, name_some
-from whichlabel.io.dates import DateReadings, date_readings
+from whichlabel.io.dates import DateReadings, date_readings, serial_date
 from whichlabel.io.grid import SAMPLE_ROWS, Grid
 from whichlabel.io.numbers import MISSING, readings
 from whichlabel.io.options import FileOptions
@@ -145,9 +145,13 @@ class Typist:
 
     def _dates(self, name: str, cells: pd.Series) -> pd.Series:
         codes, distinct = self._distinct(cells)
-        by_order = dict(
-            zip(DateReadings._fields, zip(*map(_date_readings, distinct), strict=True), strict=True)
+        meanings = (
+            meaning
+            if any(meaning := _date_readings(cell))
+            else serial_date(_number_readings(cell)[0])
+            for cell in distinct
         )
+        by_order = dict(zip(DateReadings._fields, zip(*meanings, strict=True), strict=True))
         order = self._options.date_order or self._orders.get(name)
         if order is None:
             dmy, mdy = by_order["dmy"], by_order["mdy"]

@@ -1,0 +1,23 @@
+import pytest
+
+import whichlabel as wl
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Return a function that saves text or bytes, and gives the path."""
+
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def read(file):
+    """Return a function that reads a table from the text or bytes of its file."""
+    return lambda content, name="table.csv", **options: wl.read_table(
+        file(content, name), **options
+    )
