@@ -13,6 +13,11 @@ from tests.methods import CLASSIFIERS, METRICS, PREFIXED, bare, pipeline
 pytestmark = pytest.mark.filterwarnings("ignore::whichlabel.errors.WhichLabelWarning")
 
 
+def reloaded(model, folder):
+    wl.save(model, folder / "model.wlm")
+    return wl.load(folder / "model.wlm")
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", CLASSIFIERS + METRICS)
 def test_scikit_learn_checks(name):
@@ -30,8 +35,7 @@ def test_learns_and_survives_a_model_file(name, tmp_path):
     assert np.mean(model[-1].transduction_ == names[truth[:120]]) >= 0.9
     assert not model[-1].label_distributions_[~mask[:120]].any()
 
-    wl.save(model, tmp_path / "model.wlm")
-    loaded = wl.load(tmp_path / "model.wlm")
+    loaded = reloaded(model, tmp_path)
     assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert np.array_equal(loaded.predict(X[list("edcba")]), model.predict(X))
     assert repr(loaded) == repr(model)
@@ -68,7 +72,7 @@ def test_sets_and_masks_are_the_same_labels(name):
 
 @pytest.mark.parametrize("budget", ["1KB", "300KB"])
 @pytest.mark.parametrize("name", [*CLASSIFIERS, "pmsi+ipal", "pl-gmml+pl-knn"])
-def test_a_small_budget_still_learns_or_is_refused_with_the_fix(name, budget):
+def test_a_small_budget_still_learns_or_is_refused_with_the_fix(name, budget, tmp_path):
     X, mask, truth = blobs(n=300)
     try:
         model = pipeline(name, memory_budget=budget).fit(X, mask)
@@ -76,3 +80,12 @@ def test_a_small_budget_still_learns_or_is_refused_with_the_fix(name, budget):
         assert "Raise memory_budget" in str(error)
     else:
         assert np.mean(model.predict(X) == truth) >= 0.9
+        assert np.array_equal(reloaded(model, tmp_path).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", ["pl-knn", "pmsi+ipal"])
+def test_approximate_neighbours_survive_a_model_file(name, tmp_path):
+    X, mask, truth = blobs(n=300)
+    model = pipeline(name, neighbors="approximate").fit(X, mask)
+    assert np.mean(model.predict(X) == truth) >= 0.9
+    assert np.array_equal(reloaded(model, tmp_path).predict_proba(X), model.predict_proba(X))

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 
 import whichlabel as wl
 from tests.data import blobs
-from tests.methods import CLASSIFIERS, METRICS, bare, pipeline
+from tests.methods import CLASSIFIERS, METRICS, PREFIXED, bare, pipeline
 from whichlabel.preprocessing import Standardizer
 
 pytestmark = [
@@ -15,10 +15,11 @@ pytestmark = [
 ]
 
 
-@pytest.fixture(params=CLASSIFIERS + METRICS)
+@pytest.fixture(params=CLASSIFIERS + METRICS + PREFIXED)
 def model(request):
+    """Each estimator with no scaling, and each pair of metric and classifier as users get it."""
     name = request.param
-    if name == "self-training":  # Its base learner is the user's, who must scale for it.
+    if name in PREFIXED or name == "self-training":  # Users scale for their own base learner.
         return pipeline(name)
     return make_pipeline(bare(name), bare("ipal")) if name in METRICS else make_pipeline(bare(name))
 
