@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,7 @@ def plot_covering_rate(
 def _describe(found: Resolution, table: Table | None, notes: list[str]) -> dict[str, Any]:
     if table:
         inspection = inspect_table(table)
-        title, reading, notices = inspection.file, inspection.reading, inspection.notices
+        title, reading, notices = Path(inspection.file).name, inspection.reading, inspection.notices
         findings, notes = inspection.findings, [*table.warnings, *notes]
     else:
         title, reading, notices = "Resolved labels", _outline(found), []

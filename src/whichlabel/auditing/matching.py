@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ class RowFinder:
             same |= ~differences.any(axis=1).to_numpy()
         same &= [self._offers(row, key) for row, key in zip(rows, keys, strict=True)]
         if not same.all():
-            rows[~same] = self._search([keys[line] for line in np.flatnonzero(~same)])
+            rows[~same] = self._search(list(compress(keys, ~same)))
         return rows
 
     def by_name(self, shown: pd.DataFrame) -> np.ndarray | None:

@@ -11,6 +11,7 @@ import pandas as pd
 from whichlabel.cells import as_candidates
 from whichlabel.errors import InputError, WhichLabelWarning, warn
 from whichlabel.io.grid import Grid
+from whichlabel.io.label_columns import has_label_name
 from whichlabel.io.output import result_columns
 from whichlabel.io.table import Table, read_table
 from whichlabel.spelling import as_text, in_order, label_key, match_classes, tidy, unguard
@@ -101,9 +102,11 @@ def _readings(table: Table, picks: pd.DataFrame, reading: dict[str, Any]) -> Ite
         with suppress(InputError):
             yield as_candidates(columns, **syntax)
 
-    naming = [n for n in names if _names_classes(cells[n].iloc[rows], classes, syntax)]
-    for name in naming:
-        yield from parsed(cells[name])
+    naming = []
+    for name in sorted(names, key=lambda name: not has_label_name(name)):
+        if _names_classes(cells[name].iloc[rows], classes, syntax):
+            naming.append(name)
+            yield from parsed(cells[name])
     yield from _ticked_classes(cells, classes)
     if len(naming) > 1:
         yield from parsed(cells[naming].map(as_text))
@@ -116,6 +119,8 @@ def _names_classes(cells: pd.Series, classes: list[str], syntax: dict[str, Any])
     texts = [text for text in map(as_text, cells) if text.strip()]
     if 2 * (match_classes(texts, classes) >= 0).sum() > len(texts):
         return True
+    if pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").notna().all():
+        return False  # Measurements, of which there may be thousands of columns to parse.
     try:
         sets = as_candidates(texts, **syntax)
     except InputError:

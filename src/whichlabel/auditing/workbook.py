@@ -83,6 +83,8 @@ def _write_cells(book: Any, tab: Any, sheet: Sheet) -> None:
                 write_text(tab, row, column, text)
         longest = max(widest_choice, 12) if name == ANSWER else max(map(len, texts))
         tab.set_column(column, column, min(max(longest, len(name) + 2), 45) + 2)
+    # Cells stay as they were typed, so an id such as 007 is text on purpose.
+    tab.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
     tab.freeze_panes(1, sheet.frame.columns.get_loc(ANSWER) + 1)
 
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from whichlabel.reporting import tallies
 from whichlabel.resolution import Resolution, check_resolution
+from whichlabel.spelling import in_order
 from whichlabel.validation import check_count
 
 DARK, BLUE, PALE, AMBER, GREY = "#17324d", "#3d7ab8", "#ccd8e4", "#e09a45", "#5a6877"
@@ -91,11 +92,12 @@ def plot_confidence(found: Resolution, ax: Axes | None = None) -> Axes:
 def draw_map(points: np.ndarray, names: np.ndarray, ax: Axes | None, legend: bool = True) -> Axes:
     """Draw each row at its point, in the colour of its class."""
     ax = _axis(ax)
-    classes, codes = np.unique(names, return_inverse=True)
+    classes = in_order(set(names))
     size = float(np.clip(6000 / len(points), 7, 36))
+    x, y = points.T
     dots = [
-        ax.scatter(*points[codes == code].T, s=size, color=colour, alpha=0.8, linewidths=0)
-        for code, colour in enumerate(CLASS_COLOURS[: len(classes)])
+        ax.scatter(x[names == name], y[names == name], size, colour, alpha=0.8, linewidths=0)
+        for name, colour in zip(classes, CLASS_COLOURS, strict=False)
     ]
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set(visible=True, color=PALE)
