@@ -224,6 +224,18 @@ def test_two_samples_of_one_result_are_pooled(found, sheet):
     assert audit.right == (found.labels == TRUTH)[rows].sum()
 
 
+def test_a_question_mark_is_an_answer_where_it_names_a_class():
+    checked = resolve({0: "?"}, y=Y.rename(columns={NAMES[MASK[0]][0]: "?"}))
+    assert checked.answers.rows.tolist() == [0]
+
+
+def test_any_index_goes_round_with_the_sheet():
+    for index in (pd.MultiIndex.from_product([range(100), ["a", "b"]]), pd.Index([7] * 200)):
+        features = X.set_axis(index)
+        sheet = answered(wl.review(resolve(X=features), audit=20, doubtful=0))
+        assert resolve(sheet, features).audit.answered == 20
+
+
 def test_plain_answers_go_by_index_and_the_later_one_wins():
     named = X.set_axis([f"r{row}" for row in range(len(X))])
     row = np.flatnonzero(AMBIGUOUS)[0]

@@ -69,7 +69,8 @@ def read_answers(
     """Match answers to the rows of `table` and the classes. Whatever does not fit is warned of."""
     mask, classes = candidates.to_numpy(), candidates.columns.to_numpy()
     replies = list(replies_in(checked, RowFinder(table, candidates, ids), candidates.index))
-    given = [reply for reply in replies if reply.answer]
+    no_answer = ("",) if "?" in map(as_text, classes) else ("", "?")
+    given = [reply for reply in replies if reply.answer not in no_answer]
     named = _match([reply.answer for reply in given], classes)
     labels, unused, misfits = _settle(given, named, mask)
     usable = {r for r, column in zip(given, named, strict=True) if column >= 0 and r.row != LOST}
@@ -84,7 +85,11 @@ def read_answers(
             ambiguous = lines[0][1].ambiguous
             audit = estimate_accuracy(right, len(sample), _count_drawn(lines), ambiguous)
 
-    warnings = (*misfits, *_history_warnings(replies, mask), *_gap_warnings(audit, given, usable))
+    warnings = (
+        *misfits,
+        *_history_warnings(replies, given, mask),
+        *_gap_warnings(audit, given, usable),
+    )
     for message in warnings:
         warn(message)
     rows, columns = (np.fromiter(part, dtype=int) for part in (labels, labels.values()))
@@ -151,12 +156,12 @@ def _count_drawn(lines: Round) -> int:
     return min(len({row for _, row in listed}) + deleted, keys[0].ambiguous)
 
 
-def _history_warnings(replies: list[Reply], mask: np.ndarray) -> Iterator[str]:
+def _history_warnings(replies: list[Reply], given: list[Reply], mask: np.ndarray) -> Iterator[str]:
     keys = [reply.key for reply in replies if reply.key]
     if not keys:
         return
     latest = min(keys, key=lambda key: key.ambiguous)
-    earlier = {r.row for r in replies if r.answer and not (r.key and r.key.result == latest.result)}
+    earlier = {r.row for r in given if not (r.key and r.key.result == latest.result)}
     settled = int((mask.sum(axis=1) > 1).sum()) - latest.ambiguous
     if latest.rows != len(mask):
         yield (

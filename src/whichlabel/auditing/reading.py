@@ -59,7 +59,7 @@ def _plain_replies(answers: Any, index: pd.Index) -> Iterator[Reply]:
     pairs = list(answers.items())
     rows = index.get_indexer([name for name, _ in pairs])
     for row, (name, answer) in zip(rows, pairs, strict=True):
-        yield Reply(f"index {name!r}", row, _answer_text(answer))
+        yield Reply(f"index {name!r}", row, as_text(answer).strip())
 
 
 def _sheet_replies(
@@ -84,7 +84,7 @@ def _sheet_replies(
             _check_keyless(source, is_named=named is not None)
         rows[added] = LOST if named is None else named
     for place, row, answer, key in zip(places, rows, answers, keys, strict=True):
-        yield Reply(f"{place} of {source}", int(row), _answer_text(answer), key)
+        yield Reply(f"{place} of {source}", int(row), answer, key)
 
 
 def _locate(keys: list[Key], lines: pd.DataFrame, source: str, finder: RowFinder) -> np.ndarray:
@@ -123,8 +123,3 @@ def _check_keyless(source: str, is_named: bool) -> None:
         f"{source} has no usable {KEY}, so it is not known to be a random sample. Its answers are "
         "kept as labels, but do not measure the accuracy."
     )
-
-
-def _answer_text(answer: Any) -> str:
-    text = as_text(answer).strip()
-    return "" if text == "?" else text
