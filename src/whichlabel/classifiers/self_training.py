@@ -12,7 +12,7 @@ from whichlabel.errors import InputError
 from whichlabel.numerics.ensemble import views
 from whichlabel.numerics.ensemble.experts import NARROW, Expert
 from whichlabel.numerics.ensemble.refinement import Refinement
-from whichlabel.numerics.ensemble.training import choose_rank
+from whichlabel.numerics.ensemble.training import choose_rank, deal_folds
 from whichlabel.validation import check_count
 
 _LEAST_WEIGHT = 0.02
@@ -70,10 +70,7 @@ class SelfTrainingClassifier(RefiningClassifier):
         template = self._template(seed=int(rng.integers(2**31)))
 
         def out_of_fold(guesses: np.ndarray) -> np.ndarray:
-            # Dealt by current pick, so that a rare class is in every training part.
-            folds = np.empty(len(X), dtype=int)
-            dealt = np.lexsort([rng.random(len(X)), guesses.argmax(axis=1)])
-            folds[dealt] = np.arange(len(X)) % self.n_folds
+            folds = deal_folds(guesses, self.n_folds, rng)
             predicted = np.empty_like(guesses)
             for held in (folds == fold for fold in np.unique(folds)):
                 model = _fit_weighted(template, X[~held], guesses[~held])

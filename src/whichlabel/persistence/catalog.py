@@ -24,6 +24,7 @@ OWN = {
     "FittedExpert": "whichlabel.numerics.ensemble.experts:FittedExpert",
     "Interplay": "whichlabel.numerics.ensemble.interplay:Interplay",
     "GaussianFunction": "whichlabel.numerics.ensemble.gaussian:GaussianFunction",
+    "FittedCommittee": "whichlabel.numerics.ensemble.experts:FittedCommittee",
     "SVMBank": "whichlabel.numerics.svm_bank:SVMBank",
     "LinearMap": "whichlabel.numerics.linear:LinearMap",
     "LearnerBank": "whichlabel.classifiers.binary_learners:LearnerBank",

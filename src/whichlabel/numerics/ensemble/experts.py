@@ -70,6 +70,30 @@ class Expert:
         return FittedExpert(self.view, self._frame, self._learner.function(targets))
 
 
+@dataclass(frozen=True)
+class FittedCommittee:
+    """The mean of several experts."""
+
+    members: list[FittedExpert]
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return np.mean([member(X) for member in self.members], axis=0)
+
+
+class Committee:
+    """Experts that each learned their metric without one fold, and speak for that fold's rows."""
+
+    def __init__(self, members: list[Expert], folds: np.ndarray) -> None:
+        self.name, self._members, self._folds = members[0].name, members, folds
+
+    def __call__(self, targets: np.ndarray) -> np.ndarray:
+        outputs = np.array([member(targets) for member in self._members])
+        return outputs[self._folds, np.arange(len(targets))]
+
+    def fitted(self, targets: np.ndarray) -> FittedCommittee:
+        return FittedCommittee([member.fitted(targets) for member in self._members])
+
+
 def fixed_plans(X: np.ndarray) -> list[Plan]:
     """Return the experts whose views need no labels."""
     standard = views.standardised(X)
@@ -86,23 +110,19 @@ def fixed_plans(X: np.ndarray) -> list[Plan]:
 def learned_plans(
     X: np.ndarray, view: View, guesses: np.ndarray, most_exact_rows: int, rng: np.random.Generator
 ) -> list[Plan]:
-    """Return three experts whose metrics are learned from the guesses, on top of `view`."""
+    """Return two experts whose metrics are learned from the guesses, on top of `view`."""
     n, d = X.shape
-    if d > views.MOST_PROJECTED_FEATURES:
-        return []
     seen = view(X)
-    plans: list[Plan] = [(view, None)]
-    plans.append((view.then("discriminant", discriminant_map(seen, guesses)), WIDE))
-    components = None
+    discriminant = (view.then("discriminant", discriminant_map(seen, guesses)), WIDE)
     # PMSI estimates d² numbers freely. With fewer rows than that it memorises the guesses.
     if d * d <= min(n, _PMSI_SAMPLE):
         rows = spread_sample(n, _PMSI_SAMPLE)
         picks = guesses[rows].argmax(axis=1)[:, None] == np.arange(guesses.shape[1])
-        components = pmsi_components(seen[rows], picks)
-    if components is not None:
-        return [*plans, (view.then("PMSI", components.T), PEAKED)]
+        if (components := pmsi_components(seen[rows], picks)) is not None:
+            return [discriminant, (view.then("PMSI", components.T), PEAKED)]
     rows = spread_sample(n, most_exact_rows)
-    return [*plans, (view.then("gradients", gradient_map(seen[rows], guesses[rows], rng)), PEAKED)]
+    gradients = view.then("gradients", gradient_map(seen[rows], guesses[rows], rng))
+    return [discriminant, (gradients, PEAKED)]
 
 
 def spread_sample(n_rows: int, most: int) -> np.ndarray:

@@ -8,7 +8,9 @@ from whichlabel import progress
 from whichlabel.numerics import budget
 from whichlabel.numerics.ensemble import views
 from whichlabel.numerics.ensemble.experts import (
+    Committee,
     Expert,
+    FittedCommittee,
     FittedExpert,
     Plan,
     fixed_plans,
@@ -28,6 +30,10 @@ _EXACT_SAMPLE = 2000
 _LEAST_SHARE = 0.03
 _EXACT_EXPERTS = 6
 _REGIONAL_EXPERTS = 3
+_METRIC_FOLDS = 3
+_MOST_CROSS_FITTED_ROWS = 2500
+_AMPLE_ROWS_PER_FEATURE = 20
+_FEWEST_ROWS_PER_FEATURE = 8
 _ROUNDS_BEFORE_METRICS = 6
 _ROUNDS_AFTER_METRICS = 2
 _ROUNDS_WITH_INTERPLAY = 4
@@ -38,7 +44,7 @@ class Trained:
     """The experts that earned a weight, and the refinement as it ended."""
 
     names: list[str]
-    experts: list[FittedExpert]
+    experts: list[FittedExpert | FittedCommittee]
     refinement: Refinement
 
 
@@ -47,7 +53,8 @@ def choose_rank(n_rows: int, n_features: int, n_classes: int) -> tuple[int | Non
     reserved = 4 * n_rows * (8 * n_classes + 4 * n_features)
     least = reserved + _REGIONAL_EXPERTS * RegionalInverse.bytes_needed(n_rows, 64)
     is_small = n_rows <= _MOST_EXACT_ROWS
-    if is_small and budget.fits(reserved + _EXACT_EXPERTS * ExactInverse.bytes_needed(n_rows)):
+    factors = _EXACT_EXPERTS + 2 * (_METRIC_FOLDS - 1) * _needs_cross_fit(n_rows, n_features)
+    if is_small and budget.fits(reserved + factors * ExactInverse.bytes_needed(n_rows)):
         return None, False
     budget.require(least, f"The default model on {n_rows:,} rows", "use the method pmsi+pl-knn")
     allowance = (budget.current_budget() - reserved) / _REGIONAL_EXPERTS
@@ -59,6 +66,14 @@ def content_order(X: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> 
     """Order rows by what they hold, so that samples and sums ignore the order they came in."""
     height = np.einsum("ij,j->i", views.standardised(X)(X), rng.standard_normal(X.shape[1]))
     return np.lexsort([*np.packbits(mask, axis=1).T, height])
+
+
+def deal_folds(guesses: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Deal rows to folds by their current pick, so that a rare class is in every training part."""
+    folds = np.empty(len(guesses), dtype=int)
+    dealt = np.lexsort([rng.random(len(guesses)), guesses.argmax(axis=1)])
+    folds[dealt] = np.arange(len(guesses)) % n_folds
+    return folds
 
 
 def train(
@@ -73,12 +88,13 @@ def train(
     refinement.run(_ROUNDS_BEFORE_METRICS)
 
     _drop_weak(refinement, most=_EXACT_EXPERTS - 2 if rank is None else _REGIONAL_EXPERTS - 2)
-    best_view = _experts(refinement)[0].view
-    sample = _EXACT_SAMPLE if rank is None else min(_EXACT_SAMPLE, 2 * rank)
-    refinement.add(_build(X, learned_plans(X, best_view, refinement.guesses, sample, rng), rank))
+    best = refinement.experts[0]
+    if isinstance(best, Expert) and X.shape[1] <= views.MOST_PROJECTED_FEATURES:
+        gaussian = Expert(X, (best.view, None), rank)
+        refinement.add([gaussian, *_learn_metrics(X, best.view, refinement.guesses, rank, rng)])
     refinement.run(_ROUNDS_AFTER_METRICS if refinement.identifiable else 1)
 
-    _drop_weak(refinement, most=_EXACT_EXPERTS)
+    _drop_weak(refinement, most=len(refinement.experts))
     if refinement.identifiable:
         refinement.step(try_interplay=True)
         refinement.run(_ROUNDS_WITH_INTERPLAY if refinement.interplay else 0)
@@ -87,6 +103,36 @@ def train(
     fitted = [expert.fitted(refinement.guesses) for expert in _experts(refinement)]
     refinement.experts.clear()
     return Trained(names, fitted, refinement)
+
+
+def _needs_cross_fit(n_rows: int, n_features: int) -> bool:
+    is_wide = n_rows < _AMPLE_ROWS_PER_FEATURE * n_features
+    return is_wide and 2 * _METRIC_FOLDS <= n_rows <= _MOST_CROSS_FITTED_ROWS
+
+
+def _learn_metrics(
+    X: np.ndarray, view: views.View, guesses: np.ndarray, rank: int | None, rng: np.random.Generator
+) -> list[Expert] | list[Committee]:
+    """Return the experts with learned metrics.
+
+    With few rows per feature, a metric memorises its rows' guesses, and leaving a row out of the
+    ridge no longer hides its label. Such metrics are learned out of fold, or not at all.
+    """
+    sample = _EXACT_SAMPLE if rank is None else min(_EXACT_SAMPLE, 2 * rank)
+    if rank is None and _needs_cross_fit(*X.shape):
+        folds = deal_folds(guesses, _METRIC_FOLDS, rng)
+
+        def learn_without(fold: int) -> list[Expert]:
+            rest = folds != fold
+            plans = learned_plans(X[rest], view, guesses[rest], sample, generators[fold])
+            return _build(X, plans, rank)
+
+        generators = rng.spawn(_METRIC_FOLDS)
+        members = map_threads(learn_without, range(_METRIC_FOLDS), "Learning metrics")
+        return [Committee(list(kind), folds) for kind in zip(*members, strict=True)]
+    if len(X) < _FEWEST_ROWS_PER_FEATURE * X.shape[1]:
+        return []
+    return _build(X, learned_plans(X, view, guesses, sample, rng), rank)
 
 
 def _build(X: np.ndarray, plans: list[Plan], rank: int | None) -> list[Expert]:
@@ -103,8 +149,8 @@ def _screen(X: np.ndarray, mask: np.ndarray, plans: list[Plan], rank: int) -> li
     return [plans[index] for index in _strongest(trial, most=2)]
 
 
-def _experts(refinement: Refinement) -> list[Expert]:
-    return [expert for expert in refinement.experts if isinstance(expert, Expert)]
+def _experts(refinement: Refinement) -> list[Expert | Committee]:
+    return [expert for expert in refinement.experts if isinstance(expert, Expert | Committee)]
 
 
 def _strongest(refinement: Refinement, most: int) -> np.ndarray:
