@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from whichlabel.numerics.budget import row_blocks
-from whichlabel.numerics.distances import squared_distances, squared_norms
+from whichlabel.numerics.distances import squared_norms
 from whichlabel.numerics.parallel import map_threads
 
-# Smaller kernel values would breed subnormal numbers, which are many times slower to multiply.
-_LEAST_EXPONENT = -30.0
 # A square this size stays in cache through the passes over it, and fills its mirror image too.
 _TILE = 336
 
@@ -29,33 +27,26 @@ class Kernel:
         out: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return one block of kernel values, computed on the calling thread."""
-        return self._of_squared(squared_distances(queries, points, point_norms, out))
+        from whichlabel.numerics.decay import decay
 
-    def _of_squared(self, values: np.ndarray) -> np.ndarray:
-        if self.shape == "rbf":
-            values *= -0.5 / float(self.width) ** 2
-        else:
-            np.sqrt(values, out=values)
-            values *= -1 / float(self.width)
-        np.maximum(values, _LEAST_EXPONENT, out=values)
-        return np.exp(values, out=values)
+        values = np.matmul(queries, points.T, out=out)
+        norms = squared_norms(points) if point_norms is None else point_norms
+        width, root = float(self.width), self.shape != "rbf"
+        decay(values, squared_norms(queries), norms, 1 / width if root else 0.5 / width**2, root)
+        return values
 
     def gram(self, points: np.ndarray) -> np.ndarray:
         """Return the n × n kernel matrix. The caller checks the memory budget."""
-        n = len(points)
-        gram = np.empty((n, n), dtype=points.dtype)
-        # With two more columns, one product gives the squared distances.
-        norms, ones = squared_norms(points), np.ones(n, dtype=points.dtype)
-        right = np.column_stack([points, ones, norms])
+        from whichlabel.numerics.decay import place_mirrored
 
-        def fill(start: int) -> None:
-            rows = slice(start, start + _TILE)
-            left = np.column_stack([-2 * points[rows], norms[rows], ones[rows]])
-            for first in range(start, n, _TILE):
-                columns = slice(first, first + _TILE)
-                squared = left @ right[columns].T
-                tile = self._of_squared(np.maximum(squared, 0, out=squared))
-                gram[columns, rows], gram[rows, columns] = tile.T, tile
+        n, norms = len(points), squared_norms(points)
+        gram = np.empty((n, n), dtype=points.dtype)
+
+        def fill(top: int) -> None:
+            for left in range(top, n, _TILE):
+                columns = slice(left, left + _TILE)
+                tile = self.between(points[top : top + _TILE], points[columns], norms[columns])
+                place_mirrored(gram, tile, top, left)
 
         map_threads(fill, range(0, n, _TILE))
         np.fill_diagonal(gram, 1)
