@@ -9,6 +9,8 @@ from whichlabel.errors import InputError
 from whichlabel.numerics.budget import memory_budget
 from whichlabel.numerics.svm_bank import BankTrainer, scale_kernel
 
+pytestmark = pytest.mark.filterwarnings("error::whichlabel.errors.WhichLabelWarning")
+
 
 def train(X, signs, C=10.0):
     points = X.astype(np.float32)

@@ -19,6 +19,7 @@ _SCORE_BITS = ~_POSITION_BITS
 _LANES = 32
 MOST_WORKING_ROWS = 1024
 _SIDE_ROWS = 128
+_ROUNDS_KEPT = MOST_WORKING_ROWS // (2 * _SIDE_ROWS) - 1
 _ROUND_PROGRESS = 0.1
 _STEPS_PER_ROW = 20
 _FLATTEST = np.float32(1e-6)
@@ -77,13 +78,13 @@ def intercept(beta: np.ndarray, bound: np.ndarray, residual: np.ndarray) -> floa
 
 @compiled
 def _mark_largest(
-    chosen: np.ndarray, rows: np.ndarray, scores: np.ndarray, count: int, room: int
+    chosen: np.ndarray, leases: np.ndarray, rows: np.ndarray, scores: np.ndarray, count: int
 ) -> None:
-    """Mark the `room` best of the first `count` rows, to within a 256th of scores from 0 to 1."""
+    """Mark the best of the first `count` rows, to within a 256th of scores from 0 to 1."""
     tally = np.zeros(257, np.int64)
     for k in range(count):
         tally[int(256 * scores[k])] += 1
-    level = 256
+    level, room = 256, _SIDE_ROWS
     while level > 0 and tally[level] < room:
         room -= tally[level]
         level -= 1
@@ -97,14 +98,23 @@ def _mark_largest(
                 credit -= tally[level]
                 own += 1
         if own > level:
-            chosen[rows[k]] = True
+            chosen[rows[k]], leases[rows[k]] = True, _ROUNDS_KEPT
 
 
 @compiled
 def working_rows(
-    beta: np.ndarray, bound: np.ndarray, residual: np.ndarray, top: float, bottom: float
+    beta: np.ndarray,
+    bound: np.ndarray,
+    residual: np.ndarray,
+    top: float,
+    bottom: float,
+    leases: np.ndarray,
 ) -> np.ndarray:
-    """Choose the rows strictly between their bounds, and the worst violators on each side."""
+    """Choose the rows strictly between their bounds, and the worst violators on each side.
+
+    If those free rows are too many, only recent violators stay: with none, each round would undo
+    the last. `leases` starts at zero, and counts down the rounds that each row may stay.
+    """
     m = len(beta)
     n_free = 0
     for t in range(m):
@@ -116,16 +126,27 @@ def working_rows(
     per_gap = 1 / (top - bottom)
     for t in range(m):
         rises, falls = beta[t] < max(bound[t], 0.0), beta[t] > min(bound[t], 0.0)
-        kept = keep_free & rises & falls
+        kept = (keep_free | (leases[t] > 0)) & rises & falls
+        leases[t] = max(leases[t] - 1, 0)
         chosen[t] = kept
         height = (residual[t] - bottom) * per_gap
         rows[0, n_rising], scores[0, n_rising] = t, height
         rows[1, n_falling], scores[1, n_falling] = t, 1 - height
         n_rising += rises & (height > 0) & (not kept)
         n_falling += falls & (height < 1) & (not kept)
-    _mark_largest(chosen, rows[0], scores[0], n_rising, _SIDE_ROWS)
-    _mark_largest(chosen, rows[1], scores[1], n_falling, _SIDE_ROWS)
+    _mark_largest(chosen, leases, rows[0], scores[0], n_rising)
+    _mark_largest(chosen, leases, rows[1], scores[1], n_falling)
     return np.nonzero(chosen)[0]
+
+
+@compiled
+def round_goal(gap: float, tolerance: float) -> float:
+    """Return the gap that a round should reach among its working rows.
+
+    It is below `tolerance` at the end: the working rows may just miss the worst violator, and a
+    round that they already satisfied would be repeated for ever.
+    """
+    return max(0.9 * tolerance, _ROUND_PROGRESS * gap)
 
 
 @compiled
@@ -220,10 +241,11 @@ def solve(
     bound: np.ndarray,
     residual: np.ndarray,
     scratch: np.ndarray,
+    tolerance: float,
 ) -> bool:
-    """Improve `beta` and `residual` in place, and say whether the gap closed."""
+    """Improve `beta` and `residual` in place, and say whether the gap fell below `tolerance`."""
     m = len(rows)
-    slots = np.full(m + 1, -1, np.int64)
+    slots, leases = np.full(m + 1, -1, np.int64), np.zeros(m, np.int8)
     slots[m] = 0
     if m == len(gram):
         cache, block = gram, scratch
@@ -233,11 +255,11 @@ def solve(
         cache, block = scratch[: m * m].reshape(m, m), scratch[m * m :]
     for _ in range(MOST_ROUNDS):
         top, bottom = extremes(beta, bound, residual)
-        if top - bottom < TOLERANCE:
+        if top - bottom < tolerance:
             return True
-        working = working_rows(beta, bound, residual, top, bottom)
+        working = working_rows(beta, bound, residual, top, bottom, leases)
         before = beta[working]
-        goal = max(0.9 * TOLERANCE, _ROUND_PROGRESS * (top - bottom))
+        goal = round_goal(top - bottom, tolerance)
         _descend(gram, rows, cache, slots, block, working, beta, bound, residual, bottom, goal)
         moved, changes = np.empty(len(working), np.int32), np.empty(len(working), np.float32)
         count = 0
@@ -277,7 +299,7 @@ def solve_many(
             beta, bound, residual = np.zeros(m), np.empty(m), np.empty(m, np.float32)
             for t in range(m):
                 bound[t], residual[t] = C * signs[k, rows[t]], signs[k, rows[t]]
-            converged &= solve(gram, rows[:m], beta, bound, residual, scratch)
+            converged &= solve(gram, rows[:m], beta, bound, residual, scratch, TOLERANCE)
             intercepts[k] = intercept(beta, bound, residual)
             for t in range(m):
                 if beta[t] != 0:

@@ -59,12 +59,7 @@ class SVMBank:
         """Hand the queries' decision values to `consume`, block by block and on all threads."""
         self._check()
         support = self.support.astype(queries.dtype, copy=False)
-        norms = squared_norms(support)
-
-        def kernel_values(rows: slice) -> np.ndarray:
-            return self.kernel.between(queries[rows], support, norms).T
-
-        _scan(self, len(queries), kernel_values, consume)
+        _scan(self, len(queries), lambda rows: self.kernel.between(support, queries[rows]), consume)
 
     def decide(self, queries: np.ndarray) -> np.ndarray:
         """Return all decision values, as rows × problems."""
@@ -191,14 +186,16 @@ class BankTrainer:
         from whichlabel.numerics import smo
 
         beta, bound, residual = np.zeros(len(signs)), self.C * signs, signs.astype(np.float32)
+        leases = np.zeros(len(signs), dtype=np.int8)
         for _ in range(smo.MOST_ROUNDS):
             top, bottom = smo.extremes(beta, bound, residual)
             if converged := top - bottom < smo.TOLERANCE:
                 break
-            working = smo.working_rows(beta, bound, residual, top, bottom)
+            working = smo.working_rows(beta, bound, residual, top, bottom, leases)
             gram, own = self.kernel.gram(points[working]), beta[working]
             everyone = np.arange(len(working), dtype=np.uint32)
-            smo.solve(gram, everyone, own, bound[working], residual[working], self._scratch())
+            goal = smo.round_goal(top - bottom, smo.TOLERANCE)
+            smo.solve(gram, everyone, own, bound[working], residual[working], self._scratch(), goal)
             change = own - beta[working]
             beta[working] = own
             moved = points[working[change != 0]]
