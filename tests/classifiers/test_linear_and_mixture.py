@@ -117,14 +117,20 @@ def test_lsbcmm_predicts_the_mixture():
     assert model.predict_proba(X) == pytest.approx(np.array(expected), abs=1e-5)
 
 
-def test_lsbcmm_learns_what_no_line_separates():
-    X = np.random.default_rng(0).normal(size=(400, 1))
+def test_lsbcmm_with_one_component_predicts_the_class_shares():
+    X, truth = blobs(100)[0], np.repeat([0, 1], [75, 25])
+    assert LSBCMM(1).fit(X, truth).predict_proba(X)[:, 0] == pytest.approx(0.75, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lsbcmm_learns_what_no_line_separates(seed):
+    X = np.random.default_rng(seed).normal(size=(400, 1))
     truth = (np.abs(X[:, 0]) > 0.7).astype(int)
     assert LSBCMM().fit(X, truth).score(X, truth) > 0.9
 
 
 @pytest.mark.parametrize(
-    "model", [CLPL(C=0), PLSVM(alpha=0), PLSVM(n_epochs=0), LSBCMM(1), LSBCMM(sigma=0)], ids=repr
+    "model", [CLPL(C=0), PLSVM(alpha=0), PLSVM(n_epochs=0), LSBCMM(0), LSBCMM(sigma=0)], ids=repr
 )
 def test_bad_settings_are_named(model):
     with pytest.raises(InputError, match=r"^(C|alpha|n_epochs|n_components|sigma) is"):
@@ -132,7 +138,8 @@ def test_bad_settings_are_named(model):
 
 
 @pytest.mark.parametrize(
-    ("method", "published"), [("clpl", 74.2), ("pl-svm", 72.9), ("lsb-cmm", 69.3), ("pl-ecoc", 65.3)]
+    ("method", "published"),
+    [("clpl", 74.2), ("pl-svm", 72.9), ("lsb-cmm", 69.3), ("pl-ecoc", 65.3)],
 )
 def test_published_accuracy_on_lost(method, published):
     X, mask, truth = real_set("lost")

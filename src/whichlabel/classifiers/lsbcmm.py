@@ -13,6 +13,7 @@ from whichlabel.validation import check_between, check_count, check_positive
 
 _COMPONENTS_PER_CLASS = 5
 _STEPS_PER_ROUND = 3
+_CALM_ROUNDS = 3
 _GATES_PER_BLOCK = 32
 # At the start, the odds that a component emits its own class.
 _LEANING = 10
@@ -35,7 +36,8 @@ class LSBCMM(CandidateClassifier):
     max_iter : int, default=100
         The most rounds of EM.
     tol : float, default=0.001
-        EM stops when a round changes the mean log-likelihood of a row by less than this.
+        EM stops when three rounds running each change the mean log-likelihood of a row by less
+        than this, and the changes are not growing.
     n_jobs : int, optional
         The number of threads. None uses every core.
     memory_budget : int or str, optional
@@ -69,7 +71,7 @@ class LSBCMM(CandidateClassifier):
     def _fit(self, X: np.ndarray, mask: np.ndarray) -> np.ndarray:
         size = self.n_components
         size = _COMPONENTS_PER_CLASS * int(self._occurs.sum()) if size is None else size
-        check_count("n_components", size, 2)
+        check_count("n_components", size)
         check_positive("alpha", self.alpha)
         check_between("sigma", self.sigma, 1e-6, 1e6)
         check_count("max_iter", self.max_iter)
@@ -77,13 +79,13 @@ class LSBCMM(CandidateClassifier):
         require(len(X) * (9 * size + 12 * mask.shape[1]), "LSB-CMM", "lower n_components")
 
         state = Posterior(Design(X, np.float32), mask, size, self.alpha)
-        history = [-np.inf]
+        history = []
         for _ in track(range(self.max_iter), "Fitting the mixture", self.max_iter):
             history.append(state.update_assignments())
             state.update_gates(float(self.sigma) ** -2, _STEPS_PER_ROUND)
-            if len(history) > 3 and abs(history[-1] - history[-2]) < self.tol:
+            if _has_settled(history, self.tol):
                 break
-        self.n_iter_ = len(history) - 1
+        self.n_iter_ = len(history)
         state.weights[:, -1] += state.offsets
         self.gates_ = state.design.linear_map(state.weights)
         self.emissions_ = normalize(state.counts)
@@ -97,6 +99,12 @@ class LSBCMM(CandidateClassifier):
             return sticks.break_sticks(gates).T @ self.emissions_
 
         return np.concatenate(map_threads(mix, row_blocks(len(X), 32 * len(self.emissions_))))
+
+
+def _has_settled(history: list[float], tol: float) -> bool:
+    # Small but growing changes mean a saddle: a class's components are only starting to part.
+    changes = np.abs(np.diff(history[-_CALM_ROUNDS - 1 :]))
+    return len(changes) == _CALM_ROUNDS and changes.max() < tol and changes[-1] <= changes[0]
 
 
 class Posterior:
