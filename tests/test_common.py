@@ -1,5 +1,7 @@
 """The contract that every estimator keeps. A new line in the registry is tested here at once."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -81,6 +83,21 @@ def test_a_small_budget_still_learns_or_is_refused_with_the_fix(name, budget, tm
     else:
         assert np.mean(model.predict(X) == truth) >= 0.9
         assert np.array_equal(reloaded(model, tmp_path).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.parametrize("name", [*CLASSIFIERS, "pmsi+ipal", "pl-gmml+pl-knn"])
+def test_memory_stays_within_a_budget_that_no_square_matrix_fits(name):
+    X, mask, _ = blobs(n=2000)
+    budget = 3 * len(X) ** 2
+    model = pipeline(name, memory_budget=budget, n_jobs=1)
+    clone(model).fit(X[:100], mask[:100]).predict(X[:100])  # Imports and compiles.
+    tracemalloc.start()
+    try:
+        model.fit(X, mask).predict(X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak <= budget
 
 
 @pytest.mark.parametrize("name", ["pl-knn", "pmsi+ipal"])
