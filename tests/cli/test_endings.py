@@ -91,6 +91,12 @@ def test_a_signal_keeps_the_earlier_file_and_waits_for_no_thread(tmp_path, numbe
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.csv": "earlier"}
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell")
+def test_closed_streams_are_no_error():
+    command = stand_in("terminal.say('Done.'); terminal.print_json({})")
+    assert subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *command]).returncode == 0
+
+
 def test_on_a_terminal_bars_show_and_make_way_for_messages():
     reader, writer = pytest.importorskip("pty").openpty()
     command = stand_in("""

@@ -36,6 +36,7 @@ class LazyGroup(click.Group):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as a program. After a signal, do not wait for threads whose results nobody wants."""
+        terminal.stand_in_for_closed_streams()
         try:
             return super().__call__(*args, **kwargs)
         except SystemExit as ending:

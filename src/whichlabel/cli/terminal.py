@@ -46,6 +46,13 @@ def _console(stderr: bool) -> Console:
     return Screen(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
+def stand_in_for_closed_streams() -> None:
+    """Python has None for a stream that the shell closed, as with 2>&-."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+
+
 def silence(stream: TextIO) -> None:
     """Drop what a broken stream still holds, or Python would complain as it flushes at exit."""
     try:

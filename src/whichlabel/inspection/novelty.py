@@ -81,8 +81,8 @@ class Novelty:
         least, most = self._encoder.ranges_[self._positions[name]]
         if least < most:
             beyond = np.maximum(least - values, values - most)
-            self._outside[name] += np.count_nonzero(beyond > 0)
-            self._far[name] += np.count_nonzero(beyond > _FAR * (most - least))
+            self._outside[name] += int((beyond > 0).sum())
+            self._far[name] += int((beyond > _FAR * (most - least)).sum())
 
     def _add_categories(self, name: str, cells: pd.Series) -> None:
         known = self._encoder.categories_[self._positions[name]]

@@ -63,7 +63,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
         """Name the encoded columns; a category's are called `column=value`."""
         check_is_fitted(self, "medians_")
         names = self._names() if input_features is None else input_features
-        encoded = []
+        encoded: list[str] = []
         for name, kind, categories in zip(names, self.kinds_, self.categories_, strict=True):
             encoded += [name] if _is_numeric(kind) else [f"{name}={c}" for c in categories]
         return np.array(encoded, dtype=object)
@@ -80,7 +80,7 @@ class FeatureEncoder(TransformerMixin, BaseEstimator):
     def _learn(self, X: Any) -> tuple[pd.DataFrame, np.ndarray]:
         frame = self._as_frame(X)
         self.n_features_in_ = frame.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if _is_named(frame):
             _refuse_repeats(frame.columns)
             self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
