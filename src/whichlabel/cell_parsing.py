@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whichlabel.cell_syntax import look_joined, split_cells
+from whichlabel.cell_syntax import look_joined, split_cells, ticked_positions
 from whichlabel.errors import InputError, name_some
 from whichlabel.spelling import (
     COLLECTIONS,
@@ -88,11 +88,10 @@ def parse_cells(
     _refuse_dates(distinct, known, first_place)
     split = split_cells([cell for cell in distinct if isinstance(cell, str)], separator, known)
     pieces = iter(split.labels)
+    lists = [next(pieces) if isinstance(c, str) else list(map(as_text, c)) for c in distinct]
+    ticked = ticked_positions(lists) if split.how in (None, "lists") else None
     counts = np.bincount(codes.ravel(), minlength=len(distinct)).tolist()
-    meanings = [
-        vocabulary.read(next(pieces) if isinstance(cell, str) else map(as_text, cell), count)
-        for cell, count in zip(distinct, counts, strict=True)
-    ]
+    meanings = [vocabulary.read(*cell) for cell in zip(ticked or lists, counts, strict=True)]
     names, columns = _columns(vocabulary, classes, others, place(0, 0))
     if check_classes:
         check_classes(len(names))
@@ -112,6 +111,11 @@ def parse_cells(
         )
     if merged := vocabulary.merged_spellings():
         parsed.notices.append(f"Some labels are spelled in several ways. Read {name_some(merged)}.")
+    if ticked:
+        parsed.warnings.append(
+            "Every cell is a list of 0 and 1 of one length, so each was read as a mark per class, "
+            "counting the classes from 0. If 0 and 1 are the labels, write them as 0|1."
+        )
     if split.irregular:
         parsed.notices.append(
             f"Also split {name_some(map(repr, split.irregular))}, whose parts are classes. "

@@ -19,6 +19,7 @@ _BRACKETED = re.compile(
 )
 _LIST_ITEM = re.compile(rf"\s*({_QUOTED})(?:\s*,|\s+|$)|([^,\[\]{{}}]++)(?:,|$)|,", re.DOTALL)
 _OUTSIDE_BRACKETS = r"(?![^()]{0,200}\))"
+_TICKS, _NO_TICKS = ("1", "1.0", "true"), ("0", "0.0", "false")
 _SPELLED_OUT = {"\\t": "\t", "tab": "\t", "\\n": "\n", "newline": "\n", "space": " "}
 
 
@@ -56,6 +57,8 @@ def split_cells(texts: Sequence[str], separator: str | None, known: Sequence[str
     """Split each text into labels. A text that is one of the `known` names stays whole."""
     whole = set(map(label_key, known))
     texts = [unguard(text).strip() for text in texts]
+    if separator != "" and _are_single_quoted(texts):
+        texts = [text[1:-1] for text in texts]
     found = [[text] if whole and label_key(text) in whole else _listed(text) for text in texts]
     plain = [text for text, labels in zip(texts, found, strict=True) if labels is None]
     chosen = _given(separator) if separator is not None else _evident(plain)
@@ -83,6 +86,27 @@ def look_joined(names: Sequence[str], known: Sequence[str]) -> list[str]:
         return (len(usual) > 1 and any(usual)) or (len(unusual) > 1 and all(unusual))
 
     return [name for name in names if name not in known and is_joined(name)]
+
+
+def ticked_positions(lists: Sequence[Sequence[str]]) -> list[list[str]] | None:
+    """Read lists such as [1, 0, 1] as the positions of their ones. None if they are labels."""
+    rows = {tuple(label_key(item) for item in items) for items in lists} - {(), ("",), ("?",)}
+    lengths = set(map(len, rows))
+    # As labels, every row of such a column would hold just the classes 0 and 1.
+    if len(lengths) != 1 or max(lengths) < (2 if len(rows) > 1 else 3):
+        return None
+    if not set().union(*rows) <= {*_TICKS, *_NO_TICKS}:
+        return None
+    return [
+        [str(n) for n, item in enumerate(items) if label_key(item) in _TICKS] for items in lists
+    ]
+
+
+def _are_single_quoted(texts: list[str]) -> bool:
+    """Tell whether a program has put every cell in single quotes, as in 'cat|dog'."""
+    filled = [text for text in texts if text]
+    is_quoted = all(re.fullmatch(r"'[^']*'", text) for text in filled)
+    return is_quoted and any(map(_ANY_USUAL.search, filled))
 
 
 def _given(separator: str) -> Separator | None:

@@ -168,6 +168,6 @@ def _as_numbers_if_given_so(classes: list[str], table: pd.DataFrame) -> list[Any
 
 
 def _stays_whole(name: str) -> bool:
-    # Names that open and close a bracket would read as one list when they stand side by side.
-    is_bracketed = name.startswith(tuple("[{(")) or name.endswith(tuple("]}"))
+    # Names that open and close a bracket or a quote would read as one when they are joined.
+    is_bracketed = name.startswith(tuple("[{('")) or name.endswith(tuple("]}"))
     return not is_bracketed and split_cells([name], None).labels == [[name]]

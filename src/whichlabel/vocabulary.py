@@ -72,6 +72,12 @@ class Vocabulary:
                 f"Read as classes of their own, apart from the same names without the last mark: "
                 f"{self._quoted(dotted)}. If they are the same, correct those cells."
             )
+        decimals = (key for key in self.classes if re.fullmatch(r"-?\d+\.0", key))
+        if twins := sorted(key for key in decimals if key[:-2] in self.classes):
+            hints.append(
+                f"Read as classes of their own, apart from the same numbers without '.0': "
+                f"{self._quoted(twins)}. If they are the same, write them the same way."
+            )
         if self._leaves and not self._leaves.keys() & self._spellings.keys():
             hints.append(
                 "No label is a parent in the hierarchy, so it changed nothing. It should list "

@@ -128,6 +128,29 @@ def test_a_mask_is_taken_as_it_is(form):
     assert sets(form(mask), classes="abc") == [{"a", "c"}, {"b"}]
 
 
+@pytest.mark.parametrize("form", [list, str, np.array, lambda row: [bool(mark) for mark in row]])
+def test_cells_that_hold_a_mark_per_class(form):
+    cells = pd.Series([form([1, 0, 1]), form([0, 1, 0]), None])
+    with pytest.warns(wl.WhichLabelWarning, match="a mark per class"):
+        y = wl.as_candidates(cells)
+    assert y.to_numpy(dtype=int).tolist() == [[1, 0, 1], [0, 1, 0], [1, 1, 1]]
+
+
+def test_zero_and_one_may_still_be_labels():
+    assert sets(["[0, 1]", "[1]"]) == [{"0", "1"}, {"1"}]
+    assert sets(["0|1", "1|0"]) == [{"0", "1"}] * 2
+
+
+def test_a_whole_number_with_and_without_decimals_gets_a_warning():
+    with pytest.warns(wl.WhichLabelWarning, match="'2.0'"):
+        assert sets(["1|2", "2.0"]) == [{"1", "2"}, {"2.0"}]
+
+
+def test_single_quotes_around_every_cell_are_not_part_of_the_names():
+    assert sets(["'cat|dog'", "'cat'"]) == [{"cat", "dog"}, {"cat"}]
+    assert sets(["'Gala'", "'Fuji'|'Gala'"]) == [{"'Gala'"}, {"'Fuji'", "'Gala'"}]
+
+
 def test_given_classes_fix_the_columns():
     y = wl.as_candidates(["Dog", "cat"], classes=["emu", "dog", "cat"])
     assert y.to_numpy().tolist() == [[False, True, False], [False, False, True]]

@@ -5,6 +5,7 @@ import io
 from contextlib import suppress
 from zipfile import ZipFile
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,7 +138,20 @@ def read_or_refuse(path):
 
 
 @pytest.mark.parametrize(
-    "suffix", "csv csv.gz jsonl xlsx parquet ods arff npz mat packed.mat 73.mat".split(" ")
+    "suffix",
+    [
+        "csv",
+        "csv.gz",
+        "jsonl",
+        "xlsx",
+        "parquet",
+        "ods",
+        "arff",
+        "npz",
+        "mat",
+        "packed.mat",
+        "73.mat",
+    ],
 )
 @given(edits=edits)
 def test_a_damaged_file_is_read_or_refused(folder, sound_files, suffix, edits):
@@ -158,3 +172,22 @@ def test_damage_inside_a_sound_archive_is_read_or_refused(
         for name in sound.namelist():
             copy.writestr(name, damaged(sound.read(name), edits if name == member else []))
     read_or_refuse(path)
+
+
+@pytest.mark.parametrize(
+    ("offset", "byte"), [(176, 91), (145, 8)], ids=["unknown type", "missing imaginary part"]
+)
+def test_a_damaged_tag_that_would_crash_scipy_is_refused(folder, sound_files, offset, byte):
+    content = bytearray(sound_files["b.mat"])
+    content[offset] = byte
+    (folder / "t.mat").write_bytes(content)
+    with pytest.raises(wl.InputError, match="is damaged"):
+        wl.read_table(folder / "t.mat")
+
+
+def test_sparse_columns_out_of_order_are_refused(folder, sound_files):
+    (folder / "t.mat").write_bytes(sound_files["b.73.mat"])
+    with h5py.File(folder / "t.mat", "r+") as file:
+        file["partial_target/jc"][-1] = 0
+    with pytest.raises(wl.InputError, match="is damaged"):
+        wl.read_table(folder / "t.mat")

@@ -158,6 +158,7 @@ def test_rows_without_a_group_stand_alone(read):
         ("x,label\n1.5,a|b\n", {"labels": "lable"}, "Did you mean 'label'"),
         ("x,label\n1.5,a|b\ninf,a\n", {}, "line 3, column 'x' .* infinite"),
         ("1.5,0.2,a|b\n2.5,0.1,a\n", {}, "--header-row 0"),
+        ("5,1,7,cat\n2,3,4,dog\n", {}, "--header-row 0"),
         ("label\na|b\na\n", {}, "no column left to use as a feature"),
         ("x,label\n", {}, "no rows"),
         ("", {}, "is empty"),

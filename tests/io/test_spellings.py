@@ -125,6 +125,22 @@ def test_what_is_ambiguous_needs_a_flag(read, cells, flag, options, first):
     assert str(read(text, **options).X["v"][0]).startswith(first)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,z,label\nlost,lost,a|c\n1.5,2,a\n2.5,1,b\n0.5,3,b\n",
+        "x,label\n1.5,kind|nice\n2.5,kind\n0.5,nice\n3.5,mean\n",
+    ],
+)
+def test_data_is_not_taken_for_units_or_totals(read, text):
+    assert len(read(text)) == 4
+
+
+def test_a_json_key_in_two_spellings_gets_a_warning(read):
+    table = read('{"w": 2.5, "y": ["a", "b"]}\n{"W": 1, "y": ["a"]}\n', "t.jsonl")
+    assert mentions(table.warnings, "'w', 'W'")
+
+
 def test_a_short_line_is_padded_with_a_warning(read):
     table = read("label,x,z\na|b,1.5,2.5\na,0.5\nb,2.5,1.5\n")
     assert table.X["z"].isna().tolist() == [False, True, False]

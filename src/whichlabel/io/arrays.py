@@ -121,6 +121,8 @@ def _dense(array: Any, name: str, options: FileOptions) -> np.ndarray:
     if sparse.issparse(array):
         options.limits.check_cells(array.shape[0], array.shape[1], name)
         array.check_format(full_check=True)
+        if (np.diff(array.indptr) < 0).any():  # SciPy skips this check if the last one is 0.
+            raise InputError(f"A sparse matrix in {name} is damaged. Save or copy the file again.")
         return array.toarray()
     options.limits.check_cells(len(array) if array.ndim else 1, math.prod(array.shape[1:]), name)
     return array

@@ -100,7 +100,7 @@ class Grid:
         """Return the column of that name, whatever its letter case and spaces, or None."""
         if wanted in self._positions:
             return wanted
-        matches = self._by_key.get(label_key(str(wanted)), [])
+        matches = self.spellings.get(label_key(str(wanted)), [])
         return matches[0] if len(matches) == 1 else None
 
     def find(self, wanted: Any, flag: str) -> str:
@@ -122,7 +122,8 @@ class Grid:
         return {name: position for position, name in enumerate(self.names)}
 
     @cached_property
-    def _by_key(self) -> dict[str, list[str]]:
+    def spellings(self) -> dict[str, list[str]]:
+        """The column names, grouped where they differ only in letter case and the like."""
         by_key: dict[str, list[str]] = {}
         for name in self.names:
             by_key.setdefault(label_key(name), []).append(name)

@@ -110,4 +110,15 @@ def _grid(
     grid = FrameGrid(pd.DataFrame(columns), source.name, "JSON Lines", lines, "line")
     grid.notices = encoding.notices()
     grid.check_cell_lengths(options.limits)
+    grid.warnings = _misspelled_keys(grid)
     return grid
+
+
+def _misspelled_keys(grid: Grid) -> list[str]:
+    """Point out keys that differ only in letter case, unless some row has them both."""
+    return [
+        f"Some lines of {grid.name} spell a key differently ({name_some(map(repr, names))}), so "
+        "it was read as several columns. If it is one, spell it the same way throughout."
+        for names in grid.spellings.values()
+        if len(names) > 1 and grid.cells[names].count(axis=1).max() == 1
+    ]

@@ -55,7 +55,7 @@ def locate_header(
 
 def is_units_row(row: Row, below: Sequence[Row]) -> bool:
     """Tell whether the row under the header holds words where all the others hold numbers."""
-    if len(below) < 2 or _has_numbers(row) or _recurs(row, below):
+    if len(below) < 2 or _has_numbers(row) or _recurs(row, below) or "|" in "".join(row):
         return False
     if all(_RULE.fullmatch(cell.strip()) for cell in _filled(row)):
         return True
@@ -120,12 +120,14 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
         return True
     # Numbers that name columns, such as wavelengths or years, come in order.
     in_order = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
-    return len(numbers) > len(row) / 2 and not in_order and any(n % 1 for n in numbers)
+    return len(numbers) > len(row) / 2 and not in_order
 
 
 def _is_total(row: Row, above: Sequence[Row]) -> bool:
     words = [cell.strip() for cell in _filled(row) if not is_number(cell)]
-    return len(words) == 1 and bool(_TOTAL.fullmatch(words[0])) and _leads(words[0], row, above)
+    if len(words) != 1 or words[0] != _filled(row)[0].strip():
+        return False
+    return bool(_TOTAL.fullmatch(words[0])) and _leads(words[0], row, above)
 
 
 def _leads(word: str, row: Row, above: Sequence[Row]) -> bool:

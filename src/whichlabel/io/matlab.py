@@ -1,8 +1,6 @@
 """Reading MATLAB's .mat files: version 5 through SciPy, and version 7.3, which is HDF5."""
 
 import math
-import struct
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -14,12 +12,11 @@ from whichlabel.errors import InputError
 from whichlabel.io.arrays import Arrays, grid_from_arrays
 from whichlabel.io.grid import Grid
 from whichlabel.io.limits import Limits
+from whichlabel.io.matlab_scan import scan_v5
 from whichlabel.io.options import FileOptions
 from whichlabel.io.source import Source, parsing
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_HEADER_BYTES = 128
-_COMPRESSED = 15
 
 
 def read(source: Source, options: FileOptions, chunk_cells: int | None) -> Iterator[Grid]:
@@ -42,34 +39,17 @@ def read(source: Source, options: FileOptions, chunk_cells: int | None) -> Itera
 def _v5_arrays(source: Source, limits: Limits) -> Arrays:
     from scipy.io import loadmat, whosmat
 
-    _check_v5_size(source, limits)
+    scan_v5(source, limits)
     source.stream.seek(0)
 
     def load(key: str, shape: tuple[int, ...], kind: str) -> Any:
-        if kind in ("cell", "struct", "object"):
+        if kind in ("cell", "struct", "object", "function", "opaque", "unknown"):
             raise InputError(f"{key!r} in {source.name} is a {kind} array. Save it as a matrix.")
         limits.check_cells(shape[0], math.prod(shape[1:]), source.name)
         source.stream.seek(0)
         return loadmat(source.stream, variable_names=[key])[key]
 
     return {entry[0]: partial(load, *entry) for entry in whosmat(source.stream)}
-
-
-def _check_v5_size(source: Source, limits: Limits) -> None:
-    """Unpack each compressed variable without keeping it, which also tests its checksum."""
-    order = {b"IM": "<", b"MI": ">"}.get(source.head(_HEADER_BYTES)[-2:])
-    if order is None:  # Version 4, which has no compression.
-        return
-    stream, unpacked = source.stream, 0
-    stream.seek(_HEADER_BYTES)
-    while len(tag := stream.read(8)) == 8:
-        kind, size = struct.unpack(f"{order}II", tag)
-        end = stream.tell() + size
-        inflater = zlib.decompressobj()
-        while kind == _COMPRESSED and (block := stream.read(min(2**11, end - stream.tell()))):
-            unpacked += len(inflater.decompress(block))
-            limits.check_unpacked(unpacked, source.name)
-        stream.seek(end)
 
 
 def _load_hdf5(file: Any, key: str, name: str, limits: Limits) -> Any:
