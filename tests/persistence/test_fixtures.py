@@ -23,4 +23,5 @@ def test_a_stored_model_predicts_what_it_did(path):
     model = wl.load(path)
     assert model.classes_.tolist() == expected["classes"]
     probabilities = model.predict_proba(pd.DataFrame(expected["queries"]))
-    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-5)
+    # Kernels are in single precision, whose rounding differs between processors.
+    np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-3)
