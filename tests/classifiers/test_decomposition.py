@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -52,12 +54,31 @@ def test_paloc_takes_learners_without_a_decision_function(learner):
 
 
 def test_paloc_compresses_pair_outputs_past_the_budget_and_says_so():
-    X, mask, _ = blobs(300, q=16, extra=0.1)
-    with pytest.warns(WhichLabelWarning, match="120 pair outputs compressed to 54"):
-        small = PALOC(memory_budget="512KB").fit(X, mask)
+    X, mask, _ = blobs(300, q=30, extra=0.05)
+    with pytest.warns(WhichLabelWarning, match="435 pair outputs compressed to 218"):
+        small = PALOC(memory_budget="2MB").fit(X, mask)
     assert np.mean(small.predict(X) == PALOC().fit(X, mask).predict(X)) > 0.95
     with pytest.raises(LimitError, match="memory_budget"):
         PALOC(memory_budget="100KB").fit(X, mask)
+
+
+@pytest.mark.filterwarnings("ignore::whichlabel.errors.WhichLabelWarning")
+@pytest.mark.parametrize("megabytes", [4, 14, 22])
+@pytest.mark.parametrize("method", [PALOC, PLECOC])
+def test_memory_stays_within_the_budget(method, megabytes):
+    X, mask, truth = blobs(2000, q=12, extra=0.1)
+    model = method(random_state=0, n_jobs=1, memory_budget=f"{megabytes}MB")
+    model.fit(X[:100], mask[:100])  # Compiling takes memory too.
+    tracemalloc.start()
+    try:
+        if megabytes == 4:
+            with pytest.raises(LimitError, match="memory_budget"):
+                model.fit(X, mask)
+        else:
+            assert np.mean(model.fit(X, mask).transduction_ == truth) > 0.95
+        assert tracemalloc.get_traced_memory()[1] < megabytes * 2**20
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,8 @@ def test_lsbcmm_e_step_is_the_literal_one(mixture):
     state, expected = mixture
     state.update_assignments()
     assert state.counts == pytest.approx(0.05 + expected.sum(axis=0), abs=1e-3)
-    assert state.reach[::-1].T == pytest.approx(expected.sum(axis=2)[:, ::-1].cumsum(1), abs=1e-4)
+    from_last = expected.sum(axis=2)[:, ::-1].cumsum(axis=1)
+    np.testing.assert_allclose(state.reach[::-1].T, from_last, atol=1e-4)
 
 
 def test_lsbcmm_m_step_is_a_weighted_logistic_regression(mixture):

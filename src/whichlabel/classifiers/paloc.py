@@ -14,7 +14,7 @@ from whichlabel.errors import warn
 from whichlabel.numerics.budget import current_budget, format_size, require
 from whichlabel.numerics.distances import Frame
 from whichlabel.numerics.probability import softmax
-from whichlabel.numerics.svm_bank import BankTrainer, Consumer, scale_kernel
+from whichlabel.numerics.svm_bank import BankTrainer, Consumer, scale_kernel, solver_memory
 from whichlabel.validation import check_between, check_positive
 
 # The share of the memory budget for the pair outputs that the second level reads.
@@ -72,8 +72,7 @@ class PALOC(CandidateClassifier):
         check_positive("C", self.C)
         rng = check_random_state(0 if self.random_state is None else self.random_state)
         n, q = mask.shape
-        sizes = mask.sum(axis=1)
-        require(8 * int(sizes @ (q - sizes)) + 8 * q * q, "PALOC", "use pl-knn or ipal")
+        require(max(_working_memory(mask), 24 * X.size), "PALOC", "use pl-knn or ipal")
         self.sketch_ = _sketch(n, q * (q - 1) // 2, rng)
         self.frame_ = Frame.of(X) if self.estimator is None else None
 
@@ -89,7 +88,7 @@ class PALOC(CandidateClassifier):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         holds = np.ascontiguousarray(mask.T, dtype=np.int8)
         first, second = np.triu_indices(len(holds), 1)
-        trainer = self._trainer(points, rng)
+        trainer = self._trainer(points, mask, rng)
         bank = trainer.fit(lambda k: holds[first[k]] - holds[second[k]], len(first), "Class pairs")
         self.pairs_ = bank.pruned()
         return self._poll_pairs(points, partial(trainer.scan, bank))
@@ -97,7 +96,7 @@ class PALOC(CandidateClassifier):
     def _fit_stack(
         self, augmented: np.ndarray, refined: np.ndarray, rng: np.random.RandomState
     ) -> np.ndarray:
-        trainer = self._trainer(augmented, rng)
+        trainer = self._trainer(augmented, refined, rng)
         bank = trainer.fit(lambda k: np.where(refined.T[k], 1, -1), refined.shape[1], "Stacking")
         self.stack_ = bank.pruned()
         return trainer.decide(bank)
@@ -140,9 +139,9 @@ class PALOC(CandidateClassifier):
         np.put_along_axis(weights, ranking, softmax(_SHARPNESS * levels), axis=1)
         return weights
 
-    def _trainer(self, points: np.ndarray, rng: np.random.RandomState) -> Any:
+    def _trainer(self, points: np.ndarray, mask: np.ndarray, rng: np.random.RandomState) -> Any:
         if self.estimator is None:
-            return BankTrainer(points, scale_kernel(points), self.C)
+            return BankTrainer(points, scale_kernel(points), self.C, _working_memory(mask))
         return LearnerTrainer(points, self.estimator, rng)
 
     def _place(self, X: np.ndarray, dtype: type) -> np.ndarray:
@@ -154,6 +153,12 @@ class PALOC(CandidateClassifier):
 
     def _check_mu(self) -> None:
         check_between("mu", self.mu, 0, 1e12)
+
+
+def _working_memory(mask: np.ndarray) -> int:
+    """Return the bytes needed besides a Gram matrix: coefficients, votes and the solver's own."""
+    (n, q), sizes = mask.shape, mask.sum(axis=1)
+    return 16 * int(sizes @ (q - sizes)) + 56 * n * q + 16 * q * q + solver_memory(n)
 
 
 def _batches(n_rows: int, bytes_per_row: int) -> list[slice]:

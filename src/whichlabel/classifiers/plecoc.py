@@ -13,7 +13,7 @@ from whichlabel.numerics.budget import require
 from whichlabel.numerics.distances import Frame, squared_norms
 from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.probability import normalize, softmax
-from whichlabel.numerics.svm_bank import BankTrainer, scale_kernel
+from whichlabel.numerics.svm_bank import BankTrainer, scale_kernel, solver_memory
 from whichlabel.validation import check_count, check_positive
 
 _LEAST_SHARE = 0.1
@@ -73,12 +73,13 @@ class PLECOC(CandidateClassifier):
         check_positive("C", self.C)
         n_splits = ceil(10 * log2(self._occurs.sum())) if self.n_splits is None else self.n_splits
         check_count("n_splits", n_splits)
-        require(16 * len(X) * n_splits, "PL-ECOC", "lower n_splits")
+        reserved = 32 * len(X) * (n_splits + mask.shape[1]) + solver_memory(len(X))
+        require(max(reserved, 24 * X.size), "PL-ECOC", "use fewer rows, or lower n_splits")
         holds = mask.astype(np.float32)
         self.code_, sides = _draw_code(holds, n_splits, check_random_state(self.random_state))
         self.frame_ = Frame.of(X)
         points = self.frame_.place(X)
-        trainer = BankTrainer(points, _kernel_for(points), self.C)
+        trainer = BankTrainer(points, _kernel_for(points), self.C, reserved)
         bank = trainer.fit(sides.__getitem__, len(sides), "Splits")
         self.bank_ = bank.pruned()
         outputs = trainer.decide(bank)
@@ -90,9 +91,10 @@ class PLECOC(CandidateClassifier):
         return self._decode(self.bank_.decide(self.frame_.place(X, np.float64)))
 
     def _decode(self, outputs: np.ndarray) -> np.ndarray:
-        growth = np.exp(np.clip(outputs, -_WIDEST_MARGIN, _WIDEST_MARGIN))
-        losses = (1 / growth) @ (self.reliability_ * (self.code_ > 0)).T
-        losses += growth @ (self.reliability_ * (self.code_ < 0)).T
+        """Return the classes' weights. This overwrites `outputs`."""
+        growth = np.exp(np.clip(outputs, -_WIDEST_MARGIN, _WIDEST_MARGIN, out=outputs), out=outputs)
+        losses = growth @ (self.reliability_ * (self.code_ < 0)).T
+        losses += np.reciprocal(growth, out=growth) @ (self.reliability_ * (self.code_ > 0)).T
         return softmax(-_SHARPNESS * np.log(losses))
 
 

@@ -37,6 +37,13 @@ def scale_kernel(points: np.ndarray) -> Kernel:
     return Kernel("rbf", float(np.sqrt(spread / 2)) if spread > 1e-12 else 1.0)
 
 
+def solver_memory(n_rows: int) -> int:
+    """Return the bytes that the solver needs however small the budget: two blocks of kernel."""
+    from whichlabel.numerics import smo
+
+    return 8 * min(n_rows, smo.MOST_WORKING_ROWS) ** 2
+
+
 @dataclass(frozen=True)
 class SVMBank:
     """Decision functions `coefficients @ K(support, x) + intercepts`, one per problem."""
@@ -109,13 +116,14 @@ class BankTrainer:
     """Trains banks on one set of float32 rows, and holds their Gram matrix if the budget allows.
 
     Otherwise kernel values are computed when they are needed: slower, with the same result.
+    `reserved` is the part of the budget, in bytes, that the caller needs meanwhile.
     """
 
-    def __init__(self, points: np.ndarray, kernel: Kernel, C: float) -> None:
+    def __init__(self, points: np.ndarray, kernel: Kernel, C: float, reserved: int = 0) -> None:
         self.points = points
         self.C = float(C)
         self.kernel = kernel
-        shared = 4 * len(points) ** 2 <= _GRAM_SHARE * current_budget()
+        shared = 4 * len(points) ** 2 + reserved <= _GRAM_SHARE * current_budget()
         self._gram = self.kernel.gram(points) if shared else None
         self._most_cached = isqrt(int(_THREAD_SHARE * current_budget() / 4))
         self._local = threading.local()
