@@ -121,7 +121,7 @@ def parse_cells(
             f"Also split {name_some(map(repr, split.irregular))}, whose parts are classes. "
             "Give the separator to keep such cells whole."
         )
-    for name, answered in zip(table.columns, cell_masks.any(axis=1)[codes].T, strict=True):
+    for name, answered in zip(table.columns, np.take(cell_masks.any(axis=1), codes.T), strict=True):
         if table.shape[1] > 1 and not answered.any():
             parsed.notices.append(f"The label column {name!r} is wholly blank and adds nothing.")
     return parsed

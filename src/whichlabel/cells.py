@@ -152,7 +152,7 @@ def _over_classes(parsed: Parsed, classes: list[Any], table: pd.DataFrame) -> Pa
 
 
 def _as_numbers_if_given_so(classes: list[str], table: pd.DataFrame) -> list[Any]:
-    numbers = {}
+    numbers: dict[Any, None] = {}
     for _, column in table.items():
         for cell in column.tolist():
             for item in cell if isinstance(cell, COLLECTIONS) else [cell]:

@@ -146,7 +146,7 @@ def _label_cells(
     if array.dtype.kind in "US" or not np.isin(array, (-1, 0, 1)).all():
         raise InputError(f"{what} holds values other than 0 and 1. Mark each candidate with 1.")
     mask = _rows_first(array > 0, n_rows, is_matlab="_target" in what)
-    options.limits.check_classes(*mask.shape, what)
+    options.limits.check_classes(len(mask), mask.shape[1], what)
     sizes = mask.sum(axis=1)
     wrong = np.flatnonzero(sizes == 0 if role == "candidates" else sizes > 1) + 1
     if len(wrong):

@@ -21,7 +21,8 @@ def read_features(
     typist: Typist, columns: Mapping[str, pd.Series], kept: Collection[str] = ()
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """Return the typed features among `columns`, and why each other column is left out."""
-    features, left_out = {}, {}
+    features: dict[str, pd.Series] = {}
+    left_out = {}
     results = result_columns(typist.grid.names).difference(kept)
     for name, cells in columns.items():
         kind = "result" if name in results else typist.guess(name, cells)

@@ -23,7 +23,7 @@ class Records(NamedTuple):
     counts: Sequence[int]
 
     def after(self, count: int) -> "Records":
-        return Records(*(part[count:] for part in self))
+        return Records(self.lines[count:], self.texts[count:], self.counts[count:])
 
 
 class RecordReader:

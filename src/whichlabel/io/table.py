@@ -177,7 +177,7 @@ def _assemble(
     grid: Grid, roles: Roles, labelling: LabelOptions, options: FileOptions, require_labels: bool
 ) -> Table:
     must_find_labels = require_labels and not (roles.labels or roles.classes or labelling.file)
-    as_typed = {*roles.labels, roles.id, roles.truth, roles.group} - {None}
+    as_typed = roles.taken().difference(roles.classes)
     if must_find_labels:
         as_typed |= set(filter(has_label_name, grid.names))
     unwanted = set(roles.ignored) - roles.taken()
@@ -193,7 +193,7 @@ def _assemble(
         table.y = parsed.frame()
         if grid.schema is None or grid.schema.has_label_cells or labelling.file:
             table.separator = parsed.separator
-        table.blank = ~parsed.marks.any(axis=1)
+        table.blank = parsed.marks.sum(axis=1) == 0
         table.notices += parsed.notices + note_missing_words(parsed.classes)
         table.warnings += parsed.warnings
     if roles.truth:

@@ -193,7 +193,7 @@ class Typist:
     ) -> None:
         strays = [code for code in np.flatnonzero(unread) if not _is_missing(distinct[code])]
         if strays:
-            rows = np.flatnonzero(np.isin(codes, strays))
+            rows = np.flatnonzero(np.isin(codes, strays)).tolist()
             shown = (f"{as_text(distinct[codes[r]])[:40]!r} ({self.grid.place(r)})" for r in rows)
             self.grid.warnings.append(
                 f"The column {name!r} holds {kind}s, but also {name_some(shown, 3)}. Those cells "

@@ -32,7 +32,7 @@ def scan_workbook(source: Source, limits: Limits) -> tuple[str, dict[str, list[s
         limits.check_archive(archive, source.name)
         is_ods = "content.xml" in archive.namelist()
         sheets = {} if is_ods else _sheet_names(archive)
-        broken = {}
+        broken: dict[str, list[str]] = {}
         # Every member is read to its end, which proves the size that it declares.
         for member in archive.namelist():
             with archive.open(member) as stream:
