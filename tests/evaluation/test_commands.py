@@ -113,6 +113,8 @@ def test_reproduce_pmsi_prints_our_figures_beside_the_paper_s():
     assert found["Lost", "pmsi+ipal"]["folds"] == expected
     text = Path("reproduction/pmsi.md").read_text()
     assert all(f"Table {number}." in text for number in range(2, 7))
+    gaps = [100 * (r["mean"] - r["paper_mean"]) for r in found.values() if r["paper_mean"]]
+    assert f"runs from {min(gaps):+.1f} points" in text
     at_k_15 = f"{100 * found['Lost', 'pmsi+ipal k=15']['mean']:.1f}"
     sweep = next(line for line in text.splitlines() if "Lost, classification: pmsi+ipal" in line)
     assert sweep.split(" | ")[2] == at_k_15

@@ -104,6 +104,14 @@ def test_a_failure_stays_in_its_cell():
     assert "frail failed on wide: RuntimeError: too wide" in comparison.to_markdown()
 
 
+def test_a_warning_that_methods_share_is_told_once():
+    X, mask, truth = blobs()
+    mask[:, :2] = mask[:, :2].any(axis=1, keepdims=True)
+    text = str(compare((X, mask, truth), ["pl-knn", "clpl"]))
+    assert "pl-knn, clpl warned on data: Some classes never appear apart" in text
+    assert text.count("never appear apart") == 1
+
+
 def test_the_memory_budget_reaches_the_fits():
     comparison = compare(blobs(n=400), "pl-aggd", memory_budget=100)
     assert "memory budget" in comparison.failures["data", "pl-aggd"]

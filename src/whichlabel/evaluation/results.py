@@ -106,10 +106,11 @@ class Results(ABC):
         for (data, name), outcome in self._outcomes.items():
             if outcome.warnings:
                 warned.setdefault(name, []).append((data, " ".join(outcome.warnings)))
+        alike: dict[str, list[str]] = {}
         for name, [(data, warning), *others] in warned.items():
             also = f" (and on {len(others)} more)" if others else ""
-            notes.append(f"{name} warned on {data}{also}: {warning}")
-        return notes
+            alike.setdefault(f"warned on {data}{also}: {warning}", []).append(name)
+        return notes + [f"{', '.join(names)} {text}" for text, names in alike.items()]
 
 
 def _number(value: float) -> float | None:

@@ -11,6 +11,8 @@ from whichlabel.reporting.plots import CLASS_COLOURS
 _MARKERS = "os^vDPX*"
 _PANEL_INCHES = (3.1, 2.4)
 _LEAST_WIDTH_INCHES = 6.5
+# A narrower axis would make noise look like a trend.
+_LEAST_SPAN_POINTS = 4
 
 
 def draw_chart(chart: Chart) -> Figure:
@@ -25,6 +27,10 @@ def draw_chart(chart: Chart) -> Figure:
             lines.items(), cycle(CLASS_COLOURS), cycle(_MARKERS), strict=False
         ):
             ax.plot(*zip(*points.items(), strict=True), marker=marker, ms=4, c=colour, label=name)
+        low, high = ax.get_ylim()
+        padding = max(_LEAST_SPAN_POINTS - (high - low), 0) / 2
+        ax.set_ylim(low - padding, high + padding)
+        ax.set_xticks(sorted({step for points in lines.values() for step in points})[::2])
         ax.set_title(title, fontsize=10)
         ax.set(xlabel=chart.x_label, ylabel="Accuracy (%)" if number % columns == 0 else "")
         ax.spines[["top", "right"]].set_visible(False)

@@ -201,7 +201,22 @@ class Study(Results):
             for method in self._methods
         ]
         header = ["Method", *(text for name in names for text in (name, "paper"))]
-        return FigureTable(title, header, rows, [significance.explain_marks(reference, self._test)])
+        notes = [significance.explain_marks(reference, self._test), *self._describe_gaps(measure)]
+        return FigureTable(title, header, rows, notes)
+
+    def _describe_gaps(self, measure: str) -> list[str]:
+        gaps = {
+            cell: self._percent(cell, measure) - printed.mean
+            for cell, printed in self.printed[measure].items()
+            if cell in self._outcomes and not self._outcomes[cell].error
+        }
+        if not gaps:
+            return []
+        lowest, highest = (
+            f"{gaps[cell]:+.1f} points ({cell[1]} on {cell[0]})"
+            for cell in (min(gaps, key=gaps.__getitem__), max(gaps, key=gaps.__getitem__))
+        )
+        return [f"Ours less the paper's runs from {lowest} to {highest}."]
 
     def _pair(self, cell: Cell, measure: str) -> tuple[str, str]:
         ours = self._cell(cell, measure)
