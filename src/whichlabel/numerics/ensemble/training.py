@@ -26,6 +26,7 @@ from whichlabel.numerics.ridge import affordable_rank
 
 _MOST_EXACT_ROWS = 6000
 _FULL_RANK = 1024
+_MOST_UNSCREENED_ROWS = 3000
 _EXACT_SAMPLE = 2000
 _LEAST_SHARE = 0.03
 _EXACT_EXPERTS = 6
@@ -81,7 +82,7 @@ def train(
 ) -> Trained:
     """Refine with the fixed views, learn metrics from the result, and refine again."""
     plans = fixed_plans(X)
-    if rank is not None:
+    if rank is not None or len(X) > _MOST_UNSCREENED_ROWS:
         plans = _screen(X, mask, plans, rank)
     refinement = Refinement(mask, _build(X, plans, rank), miss_rate)
     refinement.start(smooth=lambda targets: _smooth(refinement, targets))
@@ -105,6 +106,11 @@ def train(
     return Trained(names, fitted, refinement)
 
 
+def _sample_size(rank: int | None) -> int:
+    """Return how many rows an exact fit on a sample may take."""
+    return _EXACT_SAMPLE if rank is None else min(_EXACT_SAMPLE, 2 * rank)
+
+
 def _needs_cross_fit(n_rows: int, n_features: int) -> bool:
     is_wide = n_rows < _AMPLE_ROWS_PER_FEATURE * n_features
     return is_wide and 2 * _METRIC_FOLDS <= n_rows <= _MOST_CROSS_FITTED_ROWS
@@ -118,7 +124,7 @@ def _learn_metrics(
     With few rows per feature, a metric memorises its rows' guesses, and leaving a row out of the
     ridge no longer hides its label. Such metrics are learned out of fold, or not at all.
     """
-    sample = _EXACT_SAMPLE if rank is None else min(_EXACT_SAMPLE, 2 * rank)
+    sample = _sample_size(rank)
     if rank is None and _needs_cross_fit(*X.shape):
         folds = deal_folds(guesses, _METRIC_FOLDS, rng)
 
@@ -141,9 +147,9 @@ def _build(X: np.ndarray, plans: list[Plan], rank: int | None) -> list[Expert]:
     return [Expert(X, plan, rank) for plan in progress.track(plans, "Fitting experts", len(plans))]
 
 
-def _screen(X: np.ndarray, mask: np.ndarray, plans: list[Plan], rank: int) -> list[Plan]:
+def _screen(X: np.ndarray, mask: np.ndarray, plans: list[Plan], rank: int | None) -> list[Plan]:
     """Try every view on a sample, and keep the best two for the full data."""
-    rows = spread_sample(len(X), min(_EXACT_SAMPLE, 2 * rank))
+    rows = spread_sample(len(X), _sample_size(rank))
     trial = Refinement(mask[rows], _build(X[rows], plans, None))
     trial.run(2)
     return [plans[index] for index in _strongest(trial, most=2)]
