@@ -42,7 +42,7 @@ def main() -> None:
     import whichlabel as wl
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000, help="rows of the shorter file")
+    parser.add_argument("--rows", type=int, default=50_000, help="rows of the shorter file")
     times = max(parser.parse_args().rows // _BLOCK_ROWS, 1)
 
     rng = np.random.default_rng(0)
