@@ -76,10 +76,10 @@ def test_plsvm_chooses_a_light_penalty_where_a_weak_direction_holds_the_classes(
     assert model.score(X, truth) > 0.95
 
 
-@pytest.fixture
-def mixture():
+@pytest.fixture(params=[{"n": 80}, {"n": 120, "q": 120, "extra": 0.005}], ids=["dense", "sparse"])
+def mixture(request):
     """Return EM's state after two rounds, and the literal responsibilities that come next."""
-    X, _, mask, _ = problem(n=80)
+    X, _, mask, _ = problem(**request.param)
     state = Posterior(Design(X, np.float32), mask, n_components=6, alpha=0.05)
     for _ in range(2):
         state.update_assignments()

@@ -1,6 +1,7 @@
 """LSB-CMM: the logistic stick-breaking conditional multinomial model (Liu and Dietterich, 2012)."""
 
 import numpy as np
+from scipy import sparse
 from scipy.special import digamma
 
 from whichlabel.base import CandidateClassifier
@@ -14,7 +15,11 @@ from whichlabel.validation import check_between, check_count, check_positive
 _COMPONENTS_PER_CLASS = 5
 _STEPS_PER_ROUND = 3
 _CALM_ROUNDS = 3
-_GATES_PER_BLOCK = 32
+# Each block of gates streams all rows through the cache, so many gates go in larger blocks.
+_LEAST_GATES_PER_BLOCK = 32
+_MOST_GATE_BLOCKS = 12
+# Below this share of set entries, products with the mask are faster in sparse form.
+_SPARSE_DENSITY = 0.02
 # At the start, the odds that a component emits its own class.
 _LEANING = 10
 _LEAST_LOG_WEIGHT = -25.0
@@ -76,7 +81,7 @@ class LSBCMM(CandidateClassifier):
         check_between("sigma", self.sigma, 1e-6, 1e6)
         check_count("max_iter", self.max_iter)
         check_between("tol", self.tol, 0)
-        require(len(X) * (9 * size + 12 * mask.shape[1]), "LSB-CMM", "lower n_components")
+        require(len(X) * (10 * size + 12 * mask.shape[1]), "LSB-CMM", "lower n_components")
 
         state = Posterior(Design(X, np.float32), mask, size, self.alpha)
         history = []
@@ -116,7 +121,9 @@ class Posterior:
 
     def __init__(self, design: Design, mask: np.ndarray, n_components: int, alpha: float) -> None:
         n, q = mask.shape
-        self.design, self.alpha, self.holds = design, alpha, mask.astype(np.float32)
+        self.design, self.alpha = design, alpha
+        form = sparse.csr_array if mask.mean() < _SPARSE_DENSITY else np.asarray
+        self.holds = form(mask, dtype=np.float32)
         # With these offsets, zero weights give every component the same share.
         self.offsets = -np.log(np.arange(n_components - 1, 0, -1, dtype=np.float32))
         self.weights = np.zeros((n_components - 1, design.matrix.shape[1]), dtype=np.float32)
@@ -135,21 +142,24 @@ class Posterior:
 
         def assign(rows: slice) -> tuple[float, np.ndarray]:
             shares = sticks.break_sticks(sticks.sigmoid(self.logits[:, rows]))
-            reach = emissions @ self.holds[rows].T
+            reach = np.ascontiguousarray(emissions @ self.holds[rows].T)
             evidence = sticks.posterior_reach(shares, reach)
             self.reach[:, rows] = np.maximum(reach, 1e-12, out=reach)
             return np.log(evidence).sum(dtype=np.float64), shares @ self.holds[rows]
 
-        parts = map_threads(assign, row_blocks(len(self.holds), 16 * len(emissions)))
+        n = self.holds.shape[0]
+        parts = map_threads(assign, row_blocks(n, 16 * len(emissions)))
         log_evidence, pulls = (sum(part) for part in zip(*parts, strict=True))
         self.counts = self.alpha + (emissions * pulls).astype(np.float64)
-        return log_evidence / len(self.holds)
+        return log_evidence / n
 
     def update_gates(self, precision: float, n_steps: int) -> None:
         from whichlabel.numerics import sticks
 
+        width = max(_LEAST_GATES_PER_BLOCK, -(-len(self.weights) // _MOST_GATE_BLOCKS))
+
         def improve(start: int) -> None:
-            gates = slice(start, start + _GATES_PER_BLOCK)
+            gates = slice(start, start + width)
             sticks.improve_gates(
                 self.weights[gates],
                 self.logits[gates],
@@ -160,4 +170,4 @@ class Posterior:
                 n_steps,
             )
 
-        map_threads(improve, range(0, len(self.weights), _GATES_PER_BLOCK))
+        map_threads(improve, range(0, len(self.weights), width))

@@ -12,7 +12,7 @@ from whichlabel.numerics.jit import compiled
 # Smaller kernel values would breed subnormal numbers, which are many times slower to multiply.
 _MOST_HALVINGS = 43
 # The Taylor series of 2⁻ˣ, highest power first. For |x| ≤ ½ each is exact to its type's rounding.
-_SERIES = {
+SERIES = {
     np.dtype(kind): tuple(kind((-log(2)) ** k / factorial(k)) for k in range(degree, -1, -1))
     for kind, degree in ((np.float32, 7), (np.float64, 12))
 }
@@ -24,7 +24,18 @@ def decay(
     """Replace inner products by exp(−rate · dist²), or by exp(−rate · dist) if `root` is set."""
     kind = products.dtype
     norms = (np.ascontiguousarray(side, dtype=kind) for side in (row_norms, column_norms))
-    _decay(products, *norms, kind.type(rate / log(2)), root, _SERIES[kind])
+    _decay(products, *norms, kind.type(rate / log(2)), root, SERIES[kind])
+
+
+@compiled
+def halve(times: float, series: tuple) -> float:
+    """Return 2 to the power of −times, for |times| < 126, in a form that loops can vectorise."""
+    whole = np.rint(times)
+    part, value = times - whole, series[0]
+    for coefficient in series[1:]:
+        value = value * part + coefficient
+    # These are the bits of 2 to the power of −whole.
+    return value * np.int32((127 - np.int32(whole)) << 23).view(np.float32)
 
 
 @compiled
@@ -42,12 +53,7 @@ def _decay(
         for j in range(len(row)):
             distance = max(own + column_norms[j] - (row[j] + row[j]), zero)
             halvings = min(rate * (np.sqrt(distance) if root else distance), most)
-            whole = np.rint(halvings)
-            part, value = halvings - whole, series[0]
-            for coefficient in series[1:]:
-                value = value * part + coefficient
-            # The bits of 2 to the power of −whole.
-            row[j] = value * np.int32((127 - np.int32(whole)) << 23).view(np.float32)
+            row[j] = halve(halvings, series)
 
 
 @compiled

@@ -5,6 +5,7 @@ Arrays are components × rows. Import this lazily: it is compiled.
 
 import numpy as np
 
+from whichlabel.numerics.decay import SERIES, halve
 from whichlabel.numerics.jit import compiled
 
 # Shares are held above these, so that no row's likelihood is zero and no product is subnormal.
@@ -13,10 +14,18 @@ _LEAST_SHARE = 1e-18
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    values = np.clip(logits, -_WIDEST_LOGIT, _WIDEST_LOGIT)
-    np.exp(np.negative(values, out=values), out=values)
-    values += 1
-    return np.reciprocal(values, out=values)
+    kind = logits.dtype
+    return _sigmoid(np.ascontiguousarray(logits), kind.type(np.log2(np.e)), SERIES[kind])
+
+
+@compiled
+def _sigmoid(logits: np.ndarray, halvings_per_unit: float, series: tuple) -> np.ndarray:
+    flat, values = logits.ravel(), np.empty(logits.size, logits.dtype)
+    one, widest = np.float32(1), np.float32(_WIDEST_LOGIT)
+    for i in range(len(flat)):
+        halvings = halvings_per_unit * min(max(flat[i], -widest), widest)
+        values[i] = one / (one + halve(halvings, series))
+    return values.reshape(logits.shape)
 
 
 @compiled
