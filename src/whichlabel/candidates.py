@@ -51,7 +51,7 @@ def positions(labels: Any, classes: np.ndarray) -> np.ndarray:
 
 def is_unlabelled(mask: np.ndarray) -> np.ndarray:
     """Mark the rows that hold every class, and so say nothing."""
-    return mask.all(axis=1)
+    return np.asarray(mask.all(axis=1))
 
 
 def uniform_over(mask: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ def inseparable_groups(mask: np.ndarray) -> list[np.ndarray]:
         return [np.arange(mask.shape[1])]
     groups: dict[bytes, list[int]] = {}
     for column in np.flatnonzero(labelled.any(axis=0)):
-        groups.setdefault(np.packbits(labelled[:, column]).tobytes(), []).append(column)
+        groups.setdefault(np.packbits(labelled[:, column]).tobytes(), []).append(int(column))
     return [np.array(group) for group in groups.values() if len(group) > 1]
 
 
@@ -137,7 +137,7 @@ def _checked_mask(values: np.ndarray) -> np.ndarray:
                 f"in {_rows(~valid.all(axis=1))}. For counts, pass y > 0; for labels, pass sets."
             )
     mask = np.ascontiguousarray(values, dtype=bool)
-    _refuse_empty(~mask.any(axis=1))
+    _refuse_empty(mask.sum(axis=1) == 0)
     return mask
 
 

@@ -67,7 +67,7 @@ class PartialLabelClassifier(RefiningClassifier):
         check_between("miss_rate", miss_rate, 0, 1)
         if miss_rate == 1:
             raise InputError("miss_rate is 1, so no set is right. Give a share below 1, as 0.1.")
-        self.rank_, lowered = choose_rank(*X.shape, mask.shape[1])
+        self.rank_, lowered = choose_rank(len(X), X.shape[1], mask.shape[1])
         if lowered:
             warn(
                 f"To fit the memory budget, the default model uses a low-rank form of rank "

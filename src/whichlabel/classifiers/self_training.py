@@ -66,7 +66,7 @@ class SelfTrainingClassifier(RefiningClassifier):
     def _refine(self, X: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> Refinement:
         check_count("n_rounds", self.n_rounds, least=0)
         check_count("n_folds", self.n_folds, least=2)
-        rank, _ = choose_rank(*X.shape, mask.shape[1])
+        rank, _ = choose_rank(len(X), X.shape[1], mask.shape[1])
         template = self._template(seed=int(rng.integers(2**31)))
 
         def out_of_fold(guesses: np.ndarray) -> np.ndarray:

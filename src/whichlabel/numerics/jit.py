@@ -9,7 +9,11 @@ import numba
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial kernel that releases the GIL, cached on disk where a folder is writable."""
     # Reassociation lets sums vectorise. Infinities and NaN keep their meaning.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz"},
+    }
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:

@@ -73,7 +73,8 @@ def worker_count(n_jobs: int | None = None) -> int:
             return min([joblib.cpu_count(), *allowed])
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all of them.")
-    return int(n_jobs) if n_jobs > 0 else max(joblib.cpu_count() + 1 + int(n_jobs), 1)
+    count = int(n_jobs)
+    return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def partition(points: np.ndarray, most_rows: int) -> tuple[Split | None, list[np
         heights = own @ normal
         order = np.argsort(heights, kind="stable")
         fewest = max(int(_SMALLEST_SHARE * len(rows)), 1)
-        cut = min(max(np.count_nonzero(heights <= midpoint), fewest), len(rows) - fewest)
+        cut = min(max(int(np.sum(heights <= midpoint)), fewest), len(rows) - fewest)
         threshold = float(heights[order[cut - 1 : cut + 1]].mean())
         return Split(normal, threshold, grow(rows[order[:cut]]), grow(rows[order[cut:]]))
 
