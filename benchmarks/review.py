@@ -98,7 +98,7 @@ def main() -> None:
     parser.add_argument("--method", default="auto")
     parser.add_argument("--audits", type=int, default=200, help="simulated audits per data set")
     parser.add_argument(
-        "--seeds", type=int, default=3, help="sheets that are answered and refitted"
+        "--seeds", type=int, default=1, help="sheets that are answered and refitted"
     )
     parser.add_argument("--only", choices=SETS, action="append", help="a data set; may be repeated")
     arguments = parser.parse_args()
