@@ -115,7 +115,7 @@ def _draw_code(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the code, as classes × splits, and each row's side in it, as splits × rows."""
     labelled = np.count_nonzero(holds.sum(axis=1) < holds.shape[1])
-    splits = _distinct_splits(holds.any(axis=0), _DRAWS_PER_SPLIT * n_splits, rng)
+    splits = _distinct_splits(holds.sum(axis=0) > 0, _DRAWS_PER_SPLIT * n_splits, rng)
     n_splits = min(n_splits, len(splits))
     usable, smaller_side = np.zeros(len(splits), dtype=bool), np.zeros(len(splits))
     for start in range(0, len(splits), n_splits):

@@ -39,7 +39,8 @@ class Design:
             self._axes = linalg.qr(points.T, mode="economic")[0]
             turned = points @ self._axes
             self._axes = self._axes @ linalg.eigh(turned.T @ turned)[1]
-        self.matrix = np.column_stack([points @ self._axes, np.ones(len(X))]).astype(dtype)
+        columns = np.column_stack([points @ self._axes, np.ones(len(X))])
+        self.matrix: np.ndarray = columns.astype(dtype, copy=False)
         self.energies = np.einsum("ij,ij->j", self.matrix, self.matrix)
 
     def linear_map(self, weights: np.ndarray) -> LinearMap:

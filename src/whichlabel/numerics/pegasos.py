@@ -36,11 +36,11 @@ def pegasos(points: np.ndarray, mask: np.ndarray, visits: np.ndarray, penalty: f
                 score += raw[c, f] * points[i, f]
             scores[c] = score
             if mask[i, c]:
-                size, mean = size + 1, mean + score
+                size, mean = size + 1, mean + float(score)
                 if score > top:
-                    best, top = c, score
+                    best, top = c, float(score)
             elif score > rival_top:
-                rival, rival_top = c, score
+                rival, rival_top = c, float(score)
         warming = step < _WARM_UP_SHARE * len(visits)
         margin = scale * ((mean / size if warming else top) - rival_top)
         clock += 1

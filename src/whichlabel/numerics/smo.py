@@ -202,7 +202,7 @@ def _descend(
     for _ in range(_STEPS_PER_ROW * size):
         if best == 0:
             return
-        i = best & _POSITION_BITS
+        i = int(best & _POSITION_BITS)
         if places[i] < 0:
             n_placed = fetch(i, n_placed)
         row_i, top = np.uint64(places[i]), residual[i]
@@ -215,7 +215,7 @@ def _descend(
         gap = np.int32(widest).view(np.float32)
         if gap < goal:
             return
-        j = best & _POSITION_BITS
+        j = int(best & _POSITION_BITS)
         if places[j] < 0:
             n_placed = fetch(j, n_placed)
         row_j, up, down = np.uint64(places[j]), working[i], working[j]
