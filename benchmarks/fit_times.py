@@ -1,0 +1,42 @@
+"""Time every method's fit on BirdSong against PALOC with one scikit-learn SVC per pair."""
+
+from pathlib import Path
+
+import whichlabel as wl
+from benchmarks.decomposition import FILES, standardised
+from benchmarks.harness import Job, Table, data_parser, measure
+from tests.reference.decomposition import LiteralPALOC
+from whichlabel.registry import CLASSIFIERS, METRICS
+
+# A metric adds the same work in front of any classifier, so one of them stands for all.
+METHODS = [*CLASSIFIERS, *(f"{metric}+ipal" for metric in METRICS)]
+WARM_UP_STRIDE = 10
+
+
+def literal_paloc(path: Path) -> Job:
+    X, mask, _ = standardised(path)
+    return lambda: len(LiteralPALOC().fit(X, mask).pairs)
+
+
+def fit(method: str, path: Path, stride: int) -> Job:
+    table = wl.read_table(path)
+    model = wl.make_model(method, random_state=0)
+    return lambda: len(model.fit(table.X[::stride], table.y[::stride]))
+
+
+def main() -> None:
+    parser = data_parser(__doc__)
+    parser.add_argument("--methods", nargs="+", default=METHODS, metavar="NAME")
+    arguments = parser.parse_args()
+    path = arguments.data / FILES["BirdSong"]
+    table = Table("Method", "Fit", "Time / literal PALOC's")
+    literal = measure(literal_paloc, path)
+    table.row("literal PALOC", literal, "")
+    for method in arguments.methods:
+        run = measure(fit, method, path, 1, warm_up=(method, path, WARM_UP_STRIDE))
+        table.row(method, run, table.against(run.seconds / literal.seconds, at_most=1))
+    table.finish()
+
+
+if __name__ == "__main__":
+    main()
