@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
+from sklearn.datasets import make_gaussian_quantiles
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -19,7 +20,7 @@ from sklearn.svm import SVC
 
 import whichlabel as wl
 from benchmarks.harness import Table, data_parser
-from whichlabel.numerics.ensemble import diagnosis, experts, refinement, training, views
+from whichlabel.numerics.ensemble import diagnosis, experts, training, views
 from whichlabel.numerics.ridge import KernelRidge
 
 TARGETS = {"lost": (85, 92), "msrc-v2": (72, 85), "bird-song": (78, 87.5), "fg-net": (8, 16.5)}
@@ -32,7 +33,7 @@ WITHOUT = {
     "balancing": (diagnosis, "balance_for", lambda context: diagnosis.PLAIN),
     "the fixed views (standardised only)": (training, "fixed_plans", PLAIN_VIEW),
     "learned metrics": (training, "_learn_metrics", lambda *_: []),
-    "interplay": (refinement, "choose_penalty", lambda *_: None),
+    "interplay": (training, "has_context", lambda context: True),
 }
 
 
@@ -109,7 +110,7 @@ def targets(args: argparse.Namespace) -> Table:
 def parts(args: argparse.Namespace) -> Table:
     names = args.dataset or ["lost", "msrc-v2"]
     table = Table("Without, 5 folds", *names)
-    for part in [None, *WITHOUT]:
+    for part in [None, *WITHOUT][:-1]:  # Interplay is off on these sets, and has its own study.
         runs = (cross_validate(read(args, name), folds=5, without=part) for name in names)
         table.row(part or "nothing", *map(both, runs))
     return table
@@ -159,6 +160,15 @@ def plain(args: argparse.Namespace) -> Table:
     return table
 
 
+def interplay(args: argparse.Namespace) -> Table:
+    X, truth = make_gaussian_quantiles(n_samples=800, n_features=6, n_classes=4, random_state=0)
+    shells = Data(X, wl.corrupt(truth, p=0.7, r=2, random_state=0).to_numpy(), truth)
+    table = Table("Data, 5 folds", "With interplay", "Without")
+    runs = (cross_validate(shells, folds=5, without=part) for part in (None, "interplay"))
+    table.row("Four concentric shells, p = 0.7, r = 2", *map(both, runs))
+    return table
+
+
 def self_training(args: argparse.Namespace) -> Table:
     boosting = HistGradientBoostingClassifier(max_iter=20, max_depth=3, learning_rate=0.3)
     table = Table("Data, 5 folds", "Logistic regression", "Gradient boosting")
@@ -170,7 +180,7 @@ def self_training(args: argparse.Namespace) -> Table:
 
 STUDIES: dict[str, Callable[[argparse.Namespace], Table]] = {
     study.__name__.replace("_", "-"): study
-    for study in (targets, parts, bounds, misses, plain, self_training)
+    for study in (targets, parts, bounds, misses, plain, interplay, self_training)
 }
 
 if __name__ == "__main__":

@@ -60,6 +60,10 @@ def context_share(
     return dot(surprise, foreseen) / size if size > 0 else 0.0
 
 
+def has_context(context: float) -> bool:
+    return context > sum(_CONTEXT_RANGE) / 2
+
+
 def balance_for(context: float) -> Balance:
     """Balance only as far as context is evident: on plain noise it would inflate rare classes."""
     share = float(np.interp(context, _CONTEXT_RANGE, (0, 1)))

@@ -7,6 +7,7 @@ import numpy as np
 from whichlabel import progress
 from whichlabel.numerics import budget
 from whichlabel.numerics.ensemble import views
+from whichlabel.numerics.ensemble.diagnosis import has_context
 from whichlabel.numerics.ensemble.experts import (
     Committee,
     Expert,
@@ -37,7 +38,7 @@ _AMPLE_ROWS_PER_FEATURE = 20
 _FEWEST_ROWS_PER_FEATURE = 8
 _ROUNDS_BEFORE_METRICS = 6
 _ROUNDS_AFTER_METRICS = 2
-_ROUNDS_WITH_INTERPLAY = 4
+_FURTHER_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,9 @@ def train(
 
     _drop_weak(refinement, most=len(refinement.experts))
     if refinement.identifiable:
-        refinement.step(try_interplay=True)
-        refinement.run(_ROUNDS_WITH_INTERPLAY if refinement.interplay else 0)
+        # Under a shared context, interplay raises the sets' likelihood by undoing the balance.
+        refinement.step(try_interplay=not has_context(refinement.context))
+        refinement.run(_FURTHER_ROUNDS if refinement.interplay or miss_rate else 0)
 
     names = [expert.name for expert in _experts(refinement)]
     fitted = [expert.fitted(refinement.guesses) for expert in _experts(refinement)]
