@@ -121,7 +121,7 @@ def _read(file: str, reading: dict[str, Any]) -> Table:
     table = read_table(file, **reading)
     for notice in table.notices:
         terminal.notice(notice, serious=False)
-    if table.y.sum(axis=1).max() == 1:
+    if table.y is not None and table.y.sum(axis=1).max() == 1:
         terminal.notice(
             f"Every row of {table.grid.name} has one label, so its covering rate is its accuracy. "
             "`whichlabel corrupt` adds false candidates.",

@@ -100,6 +100,7 @@ def _read_true_labels(file: str, reading: dict[str, Any]) -> Any:
     table = read_table(file, **reading)
     for notice in table.notices:
         terminal.notice(notice, serious=False)
+    assert table.y is not None
     unsure = table.y.index[table.y.sum(axis=1) > 1]
     if len(unsure):
         raise InputError(

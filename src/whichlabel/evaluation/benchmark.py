@@ -117,8 +117,8 @@ def _arrays_of(source: Any) -> Sequence[Any]:
 
 def _names_of(sources: list[Any]) -> list[str]:
     """Name files by their stems, or by their paths where the stems clash."""
-    paths = [source.grid.name if isinstance(source, Table) else source for source in sources]
-    paths = [Path(path if isinstance(path, str | os.PathLike) else "data") for path in paths]
+    names = [source.grid.name if isinstance(source, Table) else source for source in sources]
+    paths = [Path(name if isinstance(name, str | os.PathLike) else "data") for name in names]
     stems = Counter(path.stem for path in paths)
     return [path.stem if stems[path.stem] == 1 else str(path) for path in paths]
 

@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -55,8 +56,7 @@ def _describe(value: Any) -> Any:
     return _digest(value), _origin(type(value))
 
 
-@cache
-def _origin(code: Any) -> tuple[str, ...]:
+def _find_origin(code: Any) -> tuple[str, ...]:
     """Name a class or function. Other people's code is also told by its version and source."""
     package = code.__module__.partition(".")[0]
     if package == "whichlabel":
@@ -67,6 +67,9 @@ def _origin(code: Any) -> tuple[str, ...]:
         source = ""
     version = getattr(sys.modules.get(package), "__version__", "")
     return code.__module__, code.__qualname__, str(version), source
+
+
+_origin: Callable[[Any], tuple[str, ...]] = cache(_find_origin)
 
 
 def _digest(value: Any) -> str:

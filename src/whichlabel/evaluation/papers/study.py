@@ -11,12 +11,11 @@ from whichlabel.errors import InputError, warn
 from whichlabel.evaluation import significance
 from whichlabel.evaluation.benchmark import Benchmark, make_benchmark
 from whichlabel.evaluation.experiment import Cell, Resources, cross_validate
-from whichlabel.evaluation.papers.folder import find_files, name_key
+from whichlabel.evaluation.papers.folder import DataSet, find_files, name_key, read_data_set
 from whichlabel.evaluation.papers.published import Printed
 from whichlabel.evaluation.results import Results
 from whichlabel.evaluation.significance import Verdict
 from whichlabel.evaluation.tables import FigureTable
-from whichlabel.io.table import Table, read_table
 from whichlabel.registry import make_model
 
 # The most rows × classes of a data set that --quick takes.
@@ -129,12 +128,12 @@ class Study(Results):
         chosen = set(map(name_key, self.scope.datasets)) or names
         return [name for key, name in names.items() if key in chosen]
 
-    def _read(self, names: list[str]) -> dict[str, Table]:
+    def _read(self, names: list[str]) -> dict[str, DataSet]:
         files, data = find_files(self.scope.folder, names), {}
         self.skipped = {name: f"not in {self.scope.folder}" for name in names if name not in files}
         for name, path in files.items():
             try:
-                data[name] = _read_with_truth(path)
+                data[name] = read_data_set(path)
             except InputError as error:
                 self.skipped[name] = "unreadable"
                 warn(f"{name} is skipped. {error}")
@@ -245,10 +244,3 @@ def _point(percent: float) -> str:
 
 def _as_printed(mean: float) -> str:
     return f"{mean:.2f}".removesuffix("0")
-
-
-def _read_with_truth(path: Path) -> Table:
-    table = read_table(path)
-    if table.truth is None and (table.y.sum(axis=1) > 1).any():
-        raise InputError(f"{path} has no true labels to score against. Use a copy with `target`.")
-    return table
