@@ -166,3 +166,9 @@ def test_predict_among_refuses_what_it_cannot_answer():
         wl.predict_among(fitted, X[:3], Y)
     with pytest.raises(wl.InputError, match="not a fitted classifier"):
         wl.predict_among(wl.make_model("pl-knn"), X, Y)
+
+
+@pytest.mark.parametrize("X", [None, "birds.csv"])
+def test_features_that_are_no_table_are_refused(X):
+    with pytest.raises(wl.InputError, match="not a table of features"):
+        wl.resolve(X, ["a", "b"])

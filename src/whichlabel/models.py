@@ -76,6 +76,11 @@ def final_step(model: Any) -> Any:
 
 def candidate_frame(X: Any, y: Any) -> pd.DataFrame:
     """Return any form of `y` as a boolean frame with a column per class and the input's index."""
+    if isinstance(X, str) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+        raise InputError(
+            f"X is a {type(X).__name__}, not a table of features. Give a DataFrame or an array; "
+            "whichlabel.read_table reads one from a file."
+        )
     mask, classes = to_mask(y)
     check_same_length(X, mask)
     indexes = [data.index for data in (X, y) if is_pandas(data)]
