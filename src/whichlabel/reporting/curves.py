@@ -16,8 +16,8 @@ _LEAST_SPAN_POINTS = 4
 
 
 def draw_chart(chart: Chart) -> Figure:
-    columns = min(chart.columns, len(chart.panels))
-    rows = math.ceil(len(chart.panels) / columns)
+    rows = math.ceil(len(chart.panels) / chart.columns)
+    columns = math.ceil(len(chart.panels) / rows)
     width = max(columns * _PANEL_INCHES[0], _LEAST_WIDTH_INCHES)
     figure = Figure((width, rows * _PANEL_INCHES[1] + 0.7), layout="constrained")
     figure.suptitle(chart.title)
