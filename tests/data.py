@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 from scipy import io, sparse
 
+# Read now, since some tests change the current folder.
+FOLDER = os.environ.get("WHICHLABEL_DATA") and Path(os.environ["WHICHLABEL_DATA"]).resolve()
+
 
 def blobs(n=120, d=5, q=4, spread=3.0, extra=0.3, seed=0):
     """Return features, a mask in which each false class appears at the rate `extra`, and truth."""
@@ -20,10 +23,9 @@ def blobs(n=120, d=5, q=4, spread=3.0, extra=0.3, seed=0):
 
 def real_path(name):
     """Return the path of a benchmark file, or skip the test."""
-    folder = os.environ.get("WHICHLABEL_DATA")
-    if not folder:
+    if not FOLDER:
         pytest.skip("needs the benchmark data: set WHICHLABEL_DATA to the folder that holds it")
-    return Path(folder).resolve() / name
+    return FOLDER / name
 
 
 def real_set(name):
