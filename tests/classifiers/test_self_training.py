@@ -16,7 +16,7 @@ from tests.data import blobs
     "estimator",
     [
         None,
-        HistGradientBoostingClassifier(max_iter=8, max_depth=3, learning_rate=0.4),
+        HistGradientBoostingClassifier(max_iter=8, max_depth=3, max_bins=32, learning_rate=0.4),
         make_pipeline(StandardScaler(), GaussianNB()),
     ],
     ids=["default", "boosting", "pipeline"],

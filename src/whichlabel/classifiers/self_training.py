@@ -69,11 +69,13 @@ class SelfTrainingClassifier(RefiningClassifier):
         rank, _ = choose_rank(len(X), X.shape[1], mask.shape[1])
         template = self._template(seed=int(rng.integers(2**31)))
 
+        seen = _snapped(X, template.max_bins) if _is_binning(template) else X
+
         def out_of_fold(guesses: np.ndarray) -> np.ndarray:
             folds = deal_folds(guesses, self.n_folds, rng)
             predicted = np.empty_like(guesses)
             for held in (folds == fold for fold in np.unique(folds)):
-                model = _fit_weighted(template, X[~held], guesses[~held])
+                model = _fit_weighted(template, seen[~held], guesses[~held])
                 predicted[held] = _probabilities(model, X[held], mask.shape[1])
             return predicted
 
@@ -84,7 +86,7 @@ class SelfTrainingClassifier(RefiningClassifier):
         if (mask.sum(axis=1) > 1).any() and len(X) > 1:
             refinement.start(smooth)
             refinement.run(self.n_rounds)
-        self.estimator_ = _fit_weighted(template, X, refinement.guesses)
+        self.estimator_ = _fit_weighted(template, seen, refinement.guesses)
         return refinement
 
     def _class_weights(self, X: np.ndarray) -> np.ndarray:
@@ -113,6 +115,25 @@ def _default_estimator() -> Pipeline:
     from whichlabel.preprocessing import Standardizer
 
     return Pipeline([("scale", Standardizer()), ("classifier", LogisticRegression(max_iter=500))])
+
+
+def _is_binning(template: Any) -> bool:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    return isinstance(template, HistGradientBoostingClassifier)
+
+
+def _snapped(X: np.ndarray, n_bins: int) -> np.ndarray:
+    """Move each value to the nearest of its column's `n_bins` quantiles.
+
+    Histogram boosting would do the like in every fit, and with weights that takes most of its time.
+    """
+    snapped = X.copy()
+    for column in snapped.T:
+        if len(np.unique(column)) > n_bins > 1:
+            levels = np.quantile(column, (np.arange(n_bins) + 0.5) / n_bins, method="lower")
+            column[:] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
+    return snapped
 
 
 def _fit_weighted(template: Any, X: np.ndarray, guesses: np.ndarray) -> Any:
