@@ -170,7 +170,9 @@ def interplay(args: argparse.Namespace) -> Table:
 
 
 def self_training(args: argparse.Namespace) -> Table:
-    boosting = HistGradientBoostingClassifier(max_iter=20, max_depth=3, learning_rate=0.3)
+    boosting = HistGradientBoostingClassifier(
+        max_iter=20, max_depth=3, learning_rate=0.3, max_bins=16
+    )
     table = Table("Data, 5 folds", "Logistic regression", "Gradient boosting")
     for name in args.dataset or ["lost", "msrc-v2"]:
         models = (wl.SelfTrainingClassifier(base, n_jobs=1) for base in (None, boosting))

@@ -38,12 +38,18 @@ def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--dataset", action="append", choices=FILES, help="default: all")
     parser.add_argument("--rival", action="append", choices=RIVALS, help="default: all")
+    parser.add_argument("--folds", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--store", help="a folder for finished folds, as in `whichlabel compare`")
     args = parser.parse_args()
     methods = ["auto", *(args.rival or RIVALS)]
-    settings = {"random_state": args.seed, "n_jobs": args.jobs, "store": args.store}
+    settings = {
+        "cv": args.folds,
+        "random_state": args.seed,
+        "n_jobs": args.jobs,
+        "store": args.store,
+    }
 
     report = Table("Data", "Candidates", "auto", "Best rival", "Its accuracy", "p", "auto is")
     for name in args.dataset or FILES:
