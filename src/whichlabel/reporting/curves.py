@@ -9,6 +9,7 @@ from whichlabel.evaluation.papers.study import Chart
 from whichlabel.reporting.plots import CLASS_COLOURS
 
 _MARKERS = "os^vDPX*"
+_LEGEND_COLUMNS = 6
 _PANEL_INCHES = (3.1, 2.4)
 _LEAST_WIDTH_INCHES = 6.5
 # A narrower axis would make noise look like a trend.
@@ -37,5 +38,6 @@ def draw_chart(chart: Chart) -> Figure:
         ax.grid(alpha=0.25)
     handles, names = figure.axes[0].get_legend_handles_labels()
     if len(names) > 1:
-        figure.legend(handles, names, loc="outside lower center", ncols=len(names), frameon=False)
+        layout = {"ncols": min(len(names), _LEGEND_COLUMNS), "columnspacing": 1}
+        figure.legend(handles, names, loc="outside lower center", frameon=False, **layout)
     return figure
