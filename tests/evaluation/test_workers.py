@@ -96,7 +96,7 @@ def test_a_cluster_gets_the_data_once_and_survives_a_killed_worker(tmp_path):
     ):
         running = background.submit(wl.compare, data, methods, scheduler=local.scheduler_address)
         try:
-            wait_until(lambda: len(logged(log)) > 5 or running.done())
+            wait_until(lambda: len(logged(log)) > 4 or running.done())
             tasks = list(local.scheduler.tasks.values())
             os.kill(logged(log)[-1], signal.SIGKILL)
         finally:
