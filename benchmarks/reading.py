@@ -66,14 +66,14 @@ def main() -> None:
         path, small = Path(folder, "table.csv"), Path(folder, "small.csv")
 
         def read(shape: str, rows: int) -> Run:
-            write_csv(small, shape, BLOCK_ROWS)
+            write_csv(small, shape, 3 * BLOCK_ROWS)  # Enough to load the threaded path too.
             write_csv(path, shape, rows)
-            return measure(ours, path, warm_up=(small,))
+            return measure(ours, path, warm_up=(small,), repeats=3)
 
         runs = {}
         for shape in SHAPES:
             runs[shape] = read(shape, n_rows)
-            rival = measure(theirs, path, shape, warm_up=(small, shape))
+            rival = measure(theirs, path, shape, warm_up=(small, shape), repeats=3)
             ratio = table.against(runs[shape].seconds / rival.seconds, at_most=3)
             table.row(shape, runs[shape], f"pandas.read_csv: {rival}", ratio)
 

@@ -17,9 +17,8 @@ from whichlabel.io.source import Source, find_encoding, read_blocks, split_lines
 
 def read(source: Source, options: FileOptions, chunk_cells: int | None) -> Iterator[Grid]:
     """Yield the whole file as one grid, or in grids of about `chunk_cells` cells."""
-    if chunk_cells is None and source.size() > options.limits.max_cells:
-        _check_size(source, options)
-    table = _Body(source, options)
+    may_be_too_large = chunk_cells is None and source.size() > options.limits.max_cells
+    table = _body_within_limit(source, options) if may_be_too_large else _Body(source, options)
     step = None if chunk_cells is None else max(chunk_cells // table.width, 1)
     for lines, records in table.batches(step):
         grid = DelimitedGrid(source.name, table.dialect, table.header, lines, records)
@@ -28,13 +27,16 @@ def read(source: Source, options: FileOptions, chunk_cells: int | None) -> Itera
         yield grid
 
 
-def _check_size(source: Source, options: FileOptions) -> None:
+def _body_within_limit(source: Source, options: FileOptions) -> "_Body":
     """Count the rows of a file that may be past the limit, without keeping them."""
     most_rows = source.count_lines()
     table = _Body(source, options)
-    if most_rows * table.width > options.limits.max_cells:
-        for n_rows in accumulate(len(lines) for lines, _ in table.batches(step=1000)):
-            options.limits.check_cells(n_rows, table.width, source.name)
+    if most_rows * table.width <= options.limits.max_cells:
+        return table
+    for n_rows in accumulate(len(lines) for lines, _ in table.batches(step=1000)):
+        options.limits.check_cells(n_rows, table.width, source.name)
+    del table  # Its reader lets go of the stream before the next one starts.
+    return _Body(source, options)
 
 
 class _Body:

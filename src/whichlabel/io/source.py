@@ -16,6 +16,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any, cast
 
+import numpy as np
+
 from whichlabel.errors import InputError, LimitError, WhichLabelError
 from whichlabel.io.limits import Limits
 
@@ -50,7 +52,11 @@ class Source:
 
     def count_lines(self) -> int:
         """Count the lines quickly, whichever way they end, and blank ones too."""
-        return 1 + sum(block.count(b"\n") or block.count(b"\r") for block in self.blocks())
+        blocks = (np.frombuffer(block, np.uint8) for block in self.blocks())
+        ends = (
+            np.count_nonzero(b == ord("\n")) or np.count_nonzero(b == ord("\r")) for b in blocks
+        )
+        return 1 + int(sum(ends))
 
     def check_unpacked(self, limits: Limits) -> None:
         """Unpack a gzip file without keeping it, and stop as soon as it is past the limit."""
