@@ -8,6 +8,7 @@ from whichlabel.numerics.distances import squared_norms
 from whichlabel.numerics.inverse import inverse_cholesky
 from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.parallel import map_threads
+from whichlabel.numerics.partition import spread_sample
 from whichlabel.progress import track
 
 _PANEL_ROWS = 512
@@ -25,7 +26,7 @@ class CholeskyInverse:
 
     def __init__(self, points: np.ndarray, kernel: Kernel, penalty: float) -> None:
         n = len(points)
-        self.diagonal_rows = np.linspace(0, n - 1, min(n, _SAMPLE_ROWS)).astype(int)
+        self.diagonal_rows = spread_sample(n, _SAMPLE_ROWS)
         self._order = np.append(np.delete(np.arange(n), self.diagonal_rows), self.diagonal_rows)
         points = points[self._order]
         # A panel ends in the inverse of L's block on the diagonal, in place of that block.

@@ -1,4 +1,4 @@
-"""Cutting rows into compact regions of bounded size, and sending new rows to them."""
+"""Dividing rows: compact regions of bounded size, the routes to them, and even samples."""
 
 from dataclasses import dataclass
 
@@ -48,6 +48,11 @@ def route(tree: Split | None, queries: np.ndarray) -> list[np.ndarray]:
         return descend(split.below, rows[~above]) + descend(split.above, rows[above])
 
     return descend(tree, np.arange(len(queries)))
+
+
+def spread_sample(n_rows: int, most: int) -> np.ndarray:
+    """Return at most `most` evenly spaced row numbers."""
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(int)
 
 
 def _two_means_plane(points: np.ndarray) -> tuple[np.ndarray, float]:

@@ -12,7 +12,7 @@ from whichlabel.numerics.distances import squared_norms
 from whichlabel.numerics.inverse import inverse_cholesky
 from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.parallel import map_threads
-from whichlabel.numerics.partition import partition
+from whichlabel.numerics.partition import partition, spread_sample
 
 _LANDMARK_JITTER = 1e-3
 _PARTIAL_SUMS = 4
@@ -25,7 +25,7 @@ class RegionalInverse:
     def __init__(self, points: np.ndarray, kernel: Kernel, penalty: float, rank: int) -> None:
         self._points, self._kernel = points, kernel
         self.tree, self.regions = partition(points, rank)
-        evenly = np.linspace(0, len(points) - 1, min(rank, len(points))).astype(int)
+        evenly = spread_sample(len(points), rank)
         self.landmarks = points[np.concatenate(self.regions)[evenly]]
         identity = np.eye(len(self.landmarks), dtype=np.float32)
         self._whitener = inverse_cholesky(kernel.gram(self.landmarks) + _LANDMARK_JITTER * identity)

@@ -11,6 +11,7 @@ from whichlabel.numerics.ensemble.learned_views import discriminant_map, gradien
 from whichlabel.numerics.ensemble.views import View
 from whichlabel.numerics.kernels import Kernel
 from whichlabel.numerics.metrics import pmsi_components
+from whichlabel.numerics.partition import spread_sample
 from whichlabel.numerics.ridge import KernelFunction, KernelRidge
 
 _PMSI_SAMPLE = 20_000
@@ -123,8 +124,3 @@ def learned_plans(
     rows = spread_sample(n, most_exact_rows)
     gradients = view.then("gradients", gradient_map(seen[rows], guesses[rows], rng))
     return [discriminant, (gradients, PEAKED)]
-
-
-def spread_sample(n_rows: int, most: int) -> np.ndarray:
-    """Return at most `most` evenly spaced row numbers."""
-    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(int)

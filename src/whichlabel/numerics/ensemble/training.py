@@ -16,12 +16,12 @@ from whichlabel.numerics.ensemble.experts import (
     Plan,
     fixed_plans,
     learned_plans,
-    spread_sample,
 )
 from whichlabel.numerics.ensemble.mixing import mean_output
 from whichlabel.numerics.ensemble.refinement import Refinement
 from whichlabel.numerics.inverse import ExactInverse
 from whichlabel.numerics.parallel import map_threads
+from whichlabel.numerics.partition import spread_sample
 from whichlabel.numerics.regional_inverse import RegionalInverse
 from whichlabel.numerics.ridge import affordable_rank
 
